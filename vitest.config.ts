@@ -1,0 +1,24 @@
+import { defineConfig } from 'vitest/config'
+
+// A folder listed here needs something installed or started first; `.ci/run` does that.
+const withSetUp = ['clients', 'dsh-host', 'servers', 'browser', 'package']
+const shared = { setupFiles: ['test/support/isolate.ts'], testTimeout: 60_000, hookTimeout: 60_000 }
+const notTests = ['**/node_modules/**', '**/fixtures/**']
+
+export default defineConfig({
+  test: {
+    projects: [
+      {
+        test: {
+          ...shared,
+          name: 'core',
+          include: ['test/**/*.test.ts'],
+          exclude: [...notTests, ...withSetUp.map((name) => `test/${name}/**`)],
+        },
+      },
+      ...withSetUp.map((name) => ({
+        test: { ...shared, name, include: [`test/${name}/**/*.test.ts`], exclude: notTests, testTimeout: 240_000 },
+      })),
+    ],
+  },
+})
