@@ -1,0 +1,7 @@
+export { cleanUp } from './clean-up.ts'
+export * from './files.ts'
+export * from './http.ts'
+export * from './provider.ts'
+export * from './reprise.ts'
+export * from './wires/index.ts'
+export type { Answer, RequestOptions, ToolCall, Turn, Wire } from './wires/wire.ts'
