@@ -97,7 +97,7 @@ class RawResponse {
   decode() {
     const bytes = Buffer.concat(this.#chunks).subarray(this.#head.length)
     const body = this.#length === undefined ? unchunk(bytes) : bytes
-    return { status: Number(this.#head.split(' ')[1]), body: body.toString() }
+    return { status: Number(this.#head.split(' ')[1]), body }
   }
 }
 

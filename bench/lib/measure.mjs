@@ -13,7 +13,7 @@ export function median(values) {
 export function medians(samples) {
   const values = {}
   for (const [field, value] of samples.flatMap(Object.entries)) {
-    if (value !== undefined) values[field] = [...(values[field] ?? []), value]
+    if (Number.isFinite(value)) values[field] = [...(values[field] ?? []), value]
   }
   return Object.fromEntries(Object.entries(values).map(([field, all]) => [field, median(all)]))
 }

@@ -44,6 +44,7 @@ export function startNode(args, { ipc, ...options } = {}) {
     exited,
     died,
     next,
+    firstOutput: () => Promise.race([once(child.stdout, 'data').then(([text]) => text.trim()), died()]),
     isRunning: () => running.has(child),
     ask(message) {
       child.send(message)

@@ -1,4 +1,5 @@
 // The method: record, then replay in a fresh process per repetition, entrants interleaved, every answer checked.
+import { rmSync } from 'node:fs'
 import { checkAnswers } from './check.mjs'
 import { diskUse, interleave, medians } from './measure.mjs'
 
@@ -6,9 +7,15 @@ import { diskUse, interleave, medians } from './measure.mjs'
 const MAX_RECORDINGS = 3
 
 export async function race(bench, entrants) {
-  const lanes = entrants.map((entrant) => ({ name: entrant.target.name, ...entrant, samples: [] }))
+  const lanes = entrants.map((entrant) => ({
+    name: entrant.target.name,
+    ...entrant,
+    samples: [],
+    stores: [],
+  }))
   await interleave(Math.min(bench.repeat, MAX_RECORDINGS), lanes, (lane) => attempt(bench, lane, record))
   await interleave(bench.repeat, lanes, (lane) => attempt(bench, lane, replay))
+  for (const store of lanes.flatMap((lane) => lane.stores)) rmSync(store, { recursive: true })
   return lanes.map(({ name, samples, voided }) =>
     voided ? { name, voided, medians: {} } : { name, samples, medians: medians(samples) },
   )
@@ -25,10 +32,11 @@ async function attempt(bench, lane, phase) {
 }
 
 async function record(bench, lane) {
-  lane.store = bench.tempDir('store')
+  const store = bench.tempDir('store')
+  lane.stores.push(store)
   const { calls } = lane.workload
   const { ms, peakMb, cpuMs } = await runChecked(bench, lane, 'record', calls, calls)
-  return { record: ms, recordCpu: cpuMs, recordMemory: peakMb, disk: diskUse(lane.store) || undefined }
+  return { record: ms, recordCpu: cpuMs, recordMemory: peakMb, disk: diskUse(store) || undefined }
 }
 
 async function replay(bench, lane) {
@@ -36,7 +44,8 @@ async function replay(bench, lane) {
   return { replay: ms, firstHit: firstMs, cpu: cpuMs, memory: peakMb }
 }
 
-async function runChecked(bench, { target, workload, store }, phase, calls, liveCalls) {
+async function runChecked(bench, { target, workload, stores }, phase, calls, liveCalls) {
+  const store = stores.at(-1)
   const provider = await bench.provider()
   await provider.expect(liveCalls)
   const outcome = await target.run({ bench, phase, workload, calls, store, upstream: provider.url })

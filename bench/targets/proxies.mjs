@@ -3,7 +3,14 @@ import { join } from 'node:path'
 import { drive, serialise } from '../lib/driver.mjs'
 import { usageOf } from '../lib/measure.mjs'
 import { installPeers } from '../lib/peers.mjs'
-import { CLI, freePort, fromRoot, startNode, untilListening } from '../lib/processes.mjs'
+import { CLI, freePort, fromRoot, startNode, TIME_LIMIT_MS, untilListening } from '../lib/processes.mjs'
+
+async function measure(server, work) {
+  const idle = usageOf(server.pid)
+  const outcome = await work()
+  const { peakMb, cpuMs } = usageOf(server.pid)
+  return { ...outcome, peakMb, cpuMs: cpuMs - idle.cpuMs }
+}
 
 /** A target that starts `node ...args(job)` afresh for each phase and drives it over raw sockets. */
 export function serverTarget({ args, prefix = () => '', ...traits }) {
@@ -15,10 +22,8 @@ export function serverTarget({ args, prefix = () => '', ...traits }) {
     const server = startNode(command, { env: bench.env(), cwd: bench.tempDir('cwd') })
     try {
       await untilListening(server, port)
-      const idle = usageOf(server.pid)
-      const { ms, firstAt, answers } = await drive(port, requests, workload.connections)
-      const { peakMb, cpuMs } = usageOf(server.pid)
-      return { ms, firstMs: firstAt - server.startedAt, peakMb, cpuMs: cpuMs - idle.cpuMs, answers }
+      const { firstAt, ...figures } = await measure(server, () => drive(port, requests, workload.connections))
+      return { ...figures, firstMs: firstAt - server.startedAt }
     } finally {
       await server.stop()
     }
@@ -38,11 +43,11 @@ export const floor = serverTarget({
 export const aimock = serverTarget({
   name: 'aimock',
   rewrites: true,
-  args({ phase, port, store, upstream }) {
+  args({ phase, workload, port, store, upstream }) {
     installPeers()
     const program = fromRoot('bench/node_modules/@copilotkit/aimock/dist/cli.js')
     const quiet = ['--journal-max', '1', '--log-level', 'silent']
-    const record = ['--record', '--provider-openai', upstream]
+    const record = ['--record', `--provider-${workload.route}`, upstream]
     const replay = ['--strict', '--replay-speed', '1e9', '--chunk-size', '1000000']
     return [program, '--port', port, '--fixtures', store, ...quiet, ...(phase === 'record' ? record : replay)]
   },
@@ -51,22 +56,42 @@ export const aimock = serverTarget({
 /** Recording uses the default mode, as users do. */
 export const modeOf = (phase) => (phase === 'record' ? 'read-write' : 'strict')
 
+/** The start of a command line that runs reprise for a job. */
+function repriseCommand(command, name, { bench, workload, phase, upstream }, cache) {
+  const node = bench.profileArgs(`${workload.name}-${name}-${phase}`)
+  const route = `${workload.route}=${upstream}`
+  return [...node, CLI, command, '--cache', cache, '--mode', modeOf(phase), '--upstream', route]
+}
+
 /** `reprise serve`. `cache(job)` gives --cache, by default the job's directory; `flags(job)` adds options. */
 export function repriseServe({ name = 'reprise', cache = ({ store }) => store, flags = () => [] } = {}) {
-  function args(job) {
-    const { bench, workload, phase, port, upstream } = job
-    const node = bench.profileArgs(`${workload.name}-${name}-${phase}`)
-    const options = [
-      '--cache',
-      cache(job),
-      '--mode',
-      modeOf(phase),
-      '--upstream',
-      `${workload.route}=${upstream}`,
-    ]
-    return [...node, CLI, 'serve', '--port', port, ...options, ...flags(job)]
-  }
+  const args = (job) => [...repriseCommand('serve', name, job, cache(job)), '--port', job.port, ...flags(job)]
   return serverTarget({ name, ours: true, prefix: (workload) => `/${workload.route}`, args })
 }
 
 export const reprise = repriseServe()
+
+const SHOW_URL_AND_WAIT = `console.log(process.env.OPENAI_BASE_URL); setTimeout(() => {}, ${TIME_LIMIT_MS})`
+
+/** `reprise run`, in the directory that `workspaces` gives for each phase. The driver stands in for its child. */
+export function repriseRun({ name, workspaces, rewrites }) {
+  async function run(job) {
+    const { bench, workload, calls, phase, store } = job
+    const command = [
+      ...repriseCommand('run', name, job, store),
+      '--',
+      process.execPath,
+      '-e',
+      SHOW_URL_AND_WAIT,
+    ]
+    const server = startNode(command, { env: bench.env(), cwd: workspaces[phase] })
+    try {
+      const { port, pathname } = new URL(await server.firstOutput())
+      const requests = serialise(calls, port, pathname.replace(/\/v1$/, ''))
+      return await measure(server, () => drive(Number(port), requests, workload.connections))
+    } finally {
+      await server.stop()
+    }
+  }
+  return { name, ours: true, rewrites, run }
+}

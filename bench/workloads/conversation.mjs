@@ -1,6 +1,6 @@
 // Conversations in no provider's format. A dialect spells them as requests and answers.
 //   prompt: { system, tools, task, history: [reply], stream }
-//   reply:  { id, text, call?: { id, name, input }, result? }
+//   reply:  { id, text, number?, call?: { id, name, input }, result?, textEvents? }
 
 const TOOL_NAMES = ['read', 'write', 'edit', 'bash', 'grep', 'find', 'list', 'fetch', 'plan', 'ask']
 
@@ -15,7 +15,7 @@ export function question(random, number) {
   const task = `Question ${number}: ${random.text(700)}`
   return {
     prompt: { system: random.text(150), tools: [], task, history: [], stream: false },
-    reply: { id: random.id(), text: random.text(400) },
+    reply: { id: random.id(), number, text: random.text(400) },
   }
 }
 

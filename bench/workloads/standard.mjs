@@ -1,5 +1,6 @@
-// A workload is { name, about, route, connections, calls, replays, gist }: `calls` are recorded, `replays` replayed.
-// A call is { id, path, headers?, body, answer }.
+// A workload is { name, about, bytes, route, connections, calls, replays, gist }.
+// Its `calls` are recorded and its `replays` replayed. A call is { id, path, headers?, body, answer }.
+import { bytesOf } from '../lib/check.mjs'
 import { MB } from '../lib/measure.mjs'
 import { codingSession, question } from './conversation.mjs'
 import { openaiChat } from './dialects/openai-chat.mjs'
@@ -9,7 +10,7 @@ import { Random } from './random.mjs'
 export function workloadOf(
   name,
   exchanges,
-  { dialect = openaiChat, connections = 1, spell = JSON.stringify } = {},
+  { dialect = openaiChat, connections = 1, spell = dialect.spell ?? JSON.stringify } = {},
 ) {
   const calls = exchanges.map(({ prompt, reply }, index) => ({
     id: `bench-${index}`,
@@ -18,11 +19,12 @@ export function workloadOf(
     body: Buffer.from(spell(dialect.request(prompt))),
     answer: prompt.stream ? dialect.streamed(reply) : dialect.whole(reply),
   }))
-  const total = (sizeOf) => (calls.reduce((sum, call) => sum + sizeOf(call), 0) / MB).toFixed(1)
-  const sent = total((call) => call.body.length)
-  const answered = total((call) => Buffer.byteLength(call.answer.chunks.join('')))
-  const about = `${calls.length} calls, ${connections} at a time, ${sent} MB of requests, ${answered} MB of answers`
-  return { name, about, route: dialect.route, gist: dialect.gist, connections, calls, replays: calls }
+  const sent = calls.reduce((sum, call) => sum + call.body.length, 0)
+  const answered = calls.reduce((sum, call) => sum + bytesOf(call.answer).length, 0)
+  const inMb = (bytes) => `${(bytes / MB).toFixed(1)} MB`
+  const about = `${calls.length} calls, ${connections} at a time, ${inMb(sent)} sent, ${inMb(answered)} answered`
+  const { route, gist } = dialect
+  return { name, about, bytes: sent + answered, route, gist, connections, calls, replays: calls }
 }
 
 /** Distinct 1 KB requests with JSON answers, over 16 connections. A shuffled `replayed` of them are replayed. */

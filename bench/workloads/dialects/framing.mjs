@@ -5,3 +5,21 @@ export const dataEvents = (events, ...tail) => ({
   type: 'text/event-stream',
   chunks: [...events.map((event) => JSON.stringify(event)), ...tail].map((data) => `data: ${data}\n\n`),
 })
+
+export const namedEvents = (events) => ({
+  type: 'text/event-stream',
+  chunks: events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`),
+})
+
+export const jsonLines = (events) => ({
+  type: 'application/x-ndjson',
+  chunks: events.map((event) => `${JSON.stringify(event)}\n`),
+})
+
+/** The values in a JSON body or an event stream. */
+export function parseEvents(body) {
+  const texts = body.startsWith('{') ? [body] : (body.match(/(?<=^data: )\{.*/gm) ?? [])
+  return texts.map((text) => JSON.parse(text))
+}
+
+export const joined = (items, field) => items.map((item) => item[field] ?? '').join('')

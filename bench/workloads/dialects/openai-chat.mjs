@@ -1,5 +1,5 @@
 import { fragments } from '../conversation.mjs'
-import { dataEvents, json } from './framing.mjs'
+import { dataEvents, joined, json, parseEvents } from './framing.mjs'
 
 const model = 'gpt-4o'
 const usage = { prompt_tokens: 250, completion_tokens: 150, total_tokens: 400 }
@@ -36,7 +36,7 @@ function whole({ id, text }) {
 }
 
 /** 150 events, for a reply with a tool call. */
-function streamed({ id, text, call }, textEvents = 100) {
+function streamed({ id, text, call, textEvents = 100 }) {
   const chunk = (delta, finish_reason = null) => ({
     ...envelope(id, 'chat.completion.chunk'),
     choices: [{ index: 0, delta, finish_reason }],
@@ -54,11 +54,9 @@ function streamed({ id, text, call }, textEvents = 100) {
 
 /** The text and tool call that a client would assemble, however they were cut into events. */
 function gist(body) {
-  const events = body.startsWith('{') ? [body] : (body.match(/(?<=^data: )\{.*/gm) ?? [])
-  const choices = events.flatMap((event) => JSON.parse(event).choices ?? [])
+  const choices = parseEvents(body).flatMap((event) => event.choices ?? [])
   const parts = choices.map((choice) => choice.message ?? choice.delta)
   const calls = parts.flatMap((part) => part.tool_calls ?? []).map((call) => call.function)
-  const joined = (items, field) => items.map((item) => item[field] ?? '').join('')
   return JSON.stringify([joined(parts, 'content'), joined(calls, 'name'), joined(calls, 'arguments')])
 }
 
