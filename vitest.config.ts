@@ -17,7 +17,13 @@ export default defineConfig({
         },
       },
       ...withSetUp.map((name) => ({
-        test: { ...shared, name, include: [`test/${name}/**/*.test.ts`], exclude: notTests, testTimeout: 240_000 },
+        test: {
+          ...shared,
+          name,
+          include: [`test/${name}/**/*.test.ts`],
+          exclude: notTests,
+          testTimeout: 240_000,
+        },
       })),
     ],
   },

@@ -1,0 +1,42 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander'
+import manifest from '../../package.json' with { type: 'json' }
+import { messageOf, UsageError } from '../errors.ts'
+import { printable } from '../report/printable.ts'
+
+interface CommandFile {
+  define(command: Command): void
+}
+
+/** Each is loaded only when it is run or its help is shown. */
+const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandFile>]> = {
+  run: ['run a command behind a private proxy, then report', () => import('./run.ts')],
+  serve: ['start a long-lived proxy', () => import('./serve.ts')],
+}
+
+async function main(): Promise<void> {
+  const program = new Command('reprise')
+    .description(manifest.description)
+    .version(manifest.version)
+    .enablePositionalOptions()
+    .showHelpAfterError('Add --help to see how it is used.')
+    .exitOverride()
+  const [first, second] = process.argv.slice(2)
+  for (const [name, [summary, load]] of Object.entries(COMMANDS)) {
+    const command = program.command(name).description(summary)
+    if (name === (first === 'help' ? second : first)) (await load()).define(command)
+  }
+  await program.parseAsync()
+}
+
+// A reader such as `head` may leave before the output ends.
+process.stdout.on('error', () => process.exit())
+
+main().catch((error: unknown) => {
+  if (error instanceof CommanderError) {
+    process.exitCode = error.exitCode === 0 ? 0 : 2
+    return
+  }
+  process.stderr.write(`reprise: ${printable(messageOf(error))}\n`)
+  process.exitCode = error instanceof UsageError ? 2 : 1
+})

@@ -1,0 +1,64 @@
+// From a whole answer to an entry.
+import { Finder, SHORTEST_CREDENTIAL, soughtText } from '../key/tokens.ts'
+import { type AnswerPart, assemble, textOfPart } from '../protocols/assemble.ts'
+import type { Protocol } from '../protocols/protocol.ts'
+import { bindingsOf } from '../protocols/rebinding.ts'
+import { type AnswerBytes, checksumOf, contentOf, type Entry } from '../recordings/entry.ts'
+import type { CollectedAnswer } from './gate.ts'
+import { type Keyed, modelOf } from './keying.ts'
+import type { Candidate } from './live.ts'
+import type { Run } from './run.ts'
+
+/** Undefined if the answer holds a credential. */
+export function entryFor(
+  { answer, verdict, timing }: Candidate,
+  protocol: Protocol,
+  keyed: Keyed,
+  run: Run,
+  draw: number,
+): Entry | undefined {
+  const { request, tokenizer } = keyed
+  const bytes = bytesOf(answer)
+  const content = contentOf(bytes)
+  const assembled = assemble(protocol, answer.events)
+  if (holdsCredential(content, assembled, keyed)) return undefined
+  return {
+    protocol: protocol.name,
+    key: request.key,
+    draw,
+    recordedAt: new Date().toISOString(),
+    model: modelOf(protocol, request) ?? verdict.model,
+    run: run.name && tokenizer.text(run.name),
+    command: run.parent && run.command,
+    status: 200,
+    contentType: answer.contentType,
+    refusal: verdict.refusal,
+    usage: verdict.usage,
+    timing,
+    assembled,
+    bindings: bindingsOf(protocol, answer, assembled, request, run.values),
+    answer: bytes,
+    checksum: checksumOf(content),
+  }
+}
+
+function bytesOf({ binary, framing, events }: CollectedAnswer): AnswerBytes {
+  if (binary) return { base64: binary.toString('base64') }
+  return framing === 'whole' ? { text: events[0]?.text ?? '' } : { events: events.map((event) => event.text) }
+}
+
+/** The assembled parts show one that a stream splits across events. */
+function holdsCredential(
+  content: string | Buffer,
+  parts: AnswerPart[],
+  { request, tokenizer }: Keyed,
+): boolean {
+  const secrets = request.secrets.map((secret) => secret.replace(/^Bearer /i, ''))
+  const credentials = [
+    ...tokenizer.credentials,
+    ...secrets.filter((each) => each.length >= SHORTEST_CREDENTIAL),
+  ]
+  const finder = new Finder(credentials.map((credential) => soughtText('credential', credential)))
+  const texts = [typeof content === 'string' ? content : content.toString('latin1'), ...parts.map(textOfPart)]
+  return texts.some((text) => finder.findIn(text).length > 0)
+}

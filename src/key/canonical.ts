@@ -1,0 +1,129 @@
+import { isString, type Json, JsonObject } from './json.ts'
+import { type Tokenizer, token } from './tokens.ts'
+import type { ValueName } from './values.ts'
+
+/**
+ * How a protocol treats one place in a request. A shape applies to each item of an array, and a place
+ * with no shape is kept whole and in order.
+ * - `omitted`: has no bearing on the answer.
+ * - `secret`: a credential.
+ * - `sealed`: signed, encrypted or encoded, so attempt values stay as they are.
+ * - `call-id` and `call-reference`: a tool call's label, and a later use of it.
+ */
+export type Shape = 'omitted' | 'secret' | 'sealed' | 'call-id' | 'call-reference' | Level | ShapeChoice
+/** An object that the protocol defines, so that the order of its members means nothing. */
+export type Level = { readonly [name: string]: Shape }
+export type ShapeChoice = (value: string | JsonObject) => Shape | undefined
+
+export function omit(...names: string[]): Level {
+  return Object.fromEntries(names.map((name) => [name, 'omitted']))
+}
+
+/** Chooses an object's shape by its `type`. */
+export function byType(choose: (type: string, value: JsonObject) => Shape | undefined): ShapeChoice {
+  return (value) => (value instanceof JsonObject ? choose(value.tag('type') ?? '', value) : undefined)
+}
+
+export function memberShape(level: Level, name: string): Shape | undefined {
+  return Object.hasOwn(level, name) ? level[name] : undefined
+}
+
+/** What writing one value came across. */
+export interface Findings {
+  held: Set<ValueName>
+  /** Tool-call ids that first appear here. */
+  declared: string[]
+  secrets: string[]
+}
+
+/** Writes values in the one spelling that is hashed and stored. */
+export class CanonicalWriter {
+  /** Each tool-call id so far, with its number. */
+  readonly ids = new Map<string, number>()
+  private readonly tokenizer: Tokenizer
+  private findings = noFindings()
+  private inConversation = false
+
+  constructor(tokenizer: Tokenizer) {
+    this.tokenizer = tokenizer
+  }
+
+  /** Gives what was found since the last call, if anything. */
+  takeFindings(): Findings | undefined {
+    const { held, declared, secrets } = this.findings
+    if (held.size + declared.length + secrets.length === 0) return undefined
+    this.findings = noFindings()
+    return { held, declared, secrets }
+  }
+
+  /** Only messages number ids, so that other members read the same whatever history they follow. */
+  message(value: Json, shape: Shape | undefined): string {
+    this.inConversation = true
+    const text = this.write(value, shape)
+    this.inConversation = false
+    return text
+  }
+
+  write(value: Json, given: Shape | undefined): string {
+    if (Array.isArray(value)) {
+      let text = ''
+      for (const item of value) text += text ? `,${this.write(item, given)}` : this.write(item, given)
+      return `[${text}]`
+    }
+    let shape = given
+    while (typeof shape === 'function') shape = shape(value)
+    if (typeof value !== 'string') return this.object(value, shape)
+    return isString(value) ? this.string(value, shape) : value
+  }
+
+  name(name: string, shape?: Shape): string {
+    return this.tokenizer.literal(`"${name}"`, shape === 'sealed', this.findings.held)
+  }
+
+  private object({ names, values }: JsonObject, shape: Shape | undefined): string {
+    const level = typeof shape === 'object' ? shape : undefined
+    const inherited = shape === 'sealed' || shape === 'secret' ? shape : undefined
+    const order = level && sortedOrder(names)
+    let text = ''
+    for (let i = 0; i < names.length; i++) {
+      const index = order ? (order[i] as number) : i
+      const name = names[index] as string
+      const value = values[index] as Json
+      let member = level ? memberShape(level, name) : inherited
+      if (typeof member === 'function' && !Array.isArray(value)) member = member(value)
+      if (member === 'omitted') continue
+      text += `${text ? ',' : ''}${this.name(name, inherited)}:${this.write(value, member)}`
+    }
+    return `{${text}}`
+  }
+
+  private string(literal: string, shape: Shape | undefined): string {
+    if (shape === 'secret') {
+      this.findings.secrets.push(JSON.parse(literal) as string)
+      return `"${token('credential')}"`
+    }
+    if ((shape === 'call-id' || shape === 'call-reference') && this.inConversation && literal !== '""') {
+      const id = JSON.parse(literal) as string
+      if (shape === 'call-id' && !this.ids.has(id)) {
+        this.ids.set(id, this.ids.size)
+        this.findings.declared.push(id)
+      }
+      const number = this.ids.get(id)
+      if (number !== undefined) return `"${token(`call-${number}`)}"`
+    }
+    return this.tokenizer.literal(literal, shape === 'sealed', this.findings.held)
+  }
+}
+
+function noFindings(): Findings {
+  return { held: new Set(), declared: [], secrets: [] }
+}
+
+/** Stable, so that a repeated name keeps its meaning. */
+function sortedOrder(names: string[]): number[] {
+  return names.map((_, index) => index).sort((a, b) => compareNames(names[a] as string, names[b] as string))
+}
+
+export function compareNames(a: string, b: string): number {
+  return a < b ? -1 : a > b ? 1 : 0
+}

@@ -1,0 +1,221 @@
+// Splits a body into the members before the conversation, its messages, and the members after it.
+// Each part that a recent request also had is recognised by its bytes; only the rest is parsed and hashed.
+import { isUtf8 } from 'node:buffer'
+import type { Body } from './body.ts'
+import { CanonicalWriter, compareNames, type Findings, type Level, memberShape } from './canonical.ts'
+import { chainDigest } from './digest.ts'
+import { JsonObject, malformed, Scanner } from './json.ts'
+import { Memories, type Memory, Recent, type RememberedFields, type RememberedMessage } from './memory.ts'
+import { type Address, type Field, type KeyedRequest, keyOf, type Message, makeField } from './request.ts'
+import type { Tokenizer } from './tokens.ts'
+import type { ValueName } from './values.ts'
+
+export interface RequestFormat {
+  shape: Level
+  /** The top-level array that grows from turn to turn. */
+  conversation?: string
+  fromModel?(message: JsonObject): boolean
+}
+
+/** Below this, reading a body costs less than remembering it. */
+const SMALLEST_REMEMBERED = 4096
+
+export class RequestReader {
+  private readonly memories = new Memories()
+
+  read(address: Address, body: Body, format: RequestFormat, tokenizer: Tokenizer): KeyedRequest {
+    const memory = body.length < SMALLEST_REMEMBERED ? undefined : this.memories.of(tokenizer, format)
+    return new Reading(body, format, tokenizer, this.memories, memory).request(address)
+  }
+}
+
+class Reading {
+  private readonly body: Body
+  private readonly format: RequestFormat
+  private readonly writer: CanonicalWriter
+  private readonly memories: Memories
+  private readonly memory: Memory | undefined
+
+  private readonly fields: Field[] = []
+  private readonly messages: Message[] = []
+  private readonly held = new Set<ValueName>()
+  private readonly secrets: string[] = []
+
+  /** The bytes before this are read. */
+  private offset = 0
+  private scanner: Scanner | undefined
+  /** The scanner's position at `offset`. */
+  private scanned = 0
+
+  constructor(body: Body, format: RequestFormat, tokenizer: Tokenizer, memories: Memories, memory?: Memory) {
+    this.body = body
+    this.format = format
+    this.writer = new CanonicalWriter(tokenizer)
+    this.memories = memories
+    this.memory = memory
+  }
+
+  request(address: Address): KeyedRequest {
+    const hasConversation = this.body.length > 0 || address.method === 'POST' ? this.head() : false
+    if (hasConversation) this.rest()
+    const { messages, held, secrets } = this
+    const fields = this.fields.sort((a, b) => compareNames(a.name, b.name))
+    return {
+      method: address.method,
+      destination: address.destination,
+      headers: address.headers,
+      sample: address.sample,
+      fields,
+      conversation: hasConversation ? this.format.conversation : undefined,
+      messages,
+      key: keyOf(address, fields, messages.at(-1)?.digest ?? ''),
+      held,
+      ids: this.writer.ids,
+      secrets,
+    }
+  }
+
+  /** Reads up to the conversation's opening bracket, or to the end if there is no conversation. */
+  private head(): boolean {
+    const known = this.memory?.heads.find(this.body, 0)
+    if (known) {
+      this.reuseFields(known)
+      return true
+    }
+    const scanner = this.scan(this.body.length)
+    if (scanner.text.charCodeAt(0) === 0xfeff) scanner.position++
+    scanner.expect('{')
+    if (!scanner.take('}')) {
+      do {
+        const name = scanner.name()
+        if (name === this.format.conversation && scanner.take('[')) {
+          this.fields.push(makeField(name, '[]'))
+          this.endFields(this.memory?.heads, 0)
+          return true
+        }
+        this.field(scanner, name)
+      } while (scanner.take(','))
+      scanner.expect('}')
+    }
+    scanner.expectEnd()
+    this.endFields(undefined, 0)
+    return false
+  }
+
+  private rest(): void {
+    let place = this.knownMessages()
+    const tail = this.memory?.tails.find(this.body)
+    // The tail starts with a closing bracket, which need not be the conversation's: then go on past it.
+    let end = tail ? this.body.length - tail.bytes.length + 1 : this.body.length
+    if (end <= this.offset) end = this.body.length
+    let scanner = this.scanner ?? this.scan(end)
+    for (;;) {
+      try {
+        if (scanner.peek() === 0x5d) break
+        place = this.message(scanner, place)
+      } catch (error) {
+        if (end === this.body.length) throw error
+        scanner = this.scan((end = this.body.length))
+      }
+    }
+    if (this.memory) this.advance(scanner)
+    if (tail && this.offset + tail.bytes.length === this.body.length) this.reuseFields(tail)
+    else this.tail(end === this.body.length ? scanner : this.scan(this.body.length))
+  }
+
+  /** Follows the remembered messages as far as they match, and gives the place for the next. */
+  private knownMessages(): Recent<RememberedMessage> | undefined {
+    let place = this.memory?.firstMessages
+    for (let known = place?.find(this.body, this.offset); known; known = place.find(this.body, this.offset)) {
+      this.messages.push(known.message)
+      this.reuse(known)
+      place = known.next
+    }
+    return place
+  }
+
+  private message(
+    scanner: Scanner,
+    place?: Recent<RememberedMessage>,
+  ): Recent<RememberedMessage> | undefined {
+    const previous = this.messages.at(-1)
+    if (previous) scanner.expect(',')
+    const value = scanner.value(2)
+    const text = this.writer.message(
+      value,
+      memberShape(this.format.shape, this.format.conversation as string),
+    )
+    const isObject = value instanceof JsonObject
+    const fromModel = isObject && this.format.fromModel?.(value) === true
+    const message = { text, digest: chainDigest(previous?.digest ?? '', text), fromModel }
+    this.messages.push(message)
+    const findings = this.note(this.writer.takeFindings())
+    if (!this.memory) return undefined
+    const start = this.advance(scanner)
+    // A number's bytes could be the start of a longer one.
+    if (!place || !isObject) return undefined
+    const next = new Recent<RememberedMessage>()
+    place.add({ bytes: this.memories.keep(this.body, start, this.offset), findings, message, next })
+    return next
+  }
+
+  private tail(scanner: Scanner): void {
+    const first = this.fields.length
+    scanner.expect(']')
+    while (scanner.take(',')) this.field(scanner, scanner.name())
+    scanner.expect('}')
+    scanner.expectEnd()
+    this.endFields(this.memory?.tails, first)
+  }
+
+  private field(scanner: Scanner, name: string): void {
+    const value = scanner.value(1)
+    const shape = memberShape(this.format.shape, name)
+    if (shape === 'omitted') return
+    this.fields.push(makeField(this.writer.name(name).slice(1, -1), this.writer.write(value, shape)))
+  }
+
+  private endFields(place: Recent<RememberedFields> | undefined, first: number): void {
+    const findings = this.note(this.writer.takeFindings())
+    if (!place) return
+    const start = this.advance(this.scanner as Scanner)
+    const bytes = this.memories.keep(this.body, start, this.offset)
+    place.add({ bytes, findings, fields: this.fields.slice(first) })
+  }
+
+  private reuseFields(known: RememberedFields): void {
+    for (const field of known.fields) this.fields.push(field)
+    this.reuse(known)
+  }
+
+  private reuse({ bytes, findings }: RememberedFields | RememberedMessage): void {
+    this.offset += bytes.length
+    this.scanner = undefined
+    if (!findings) return
+    this.note(findings)
+    for (const id of findings.declared) this.writer.ids.set(id, this.writer.ids.size)
+  }
+
+  private note(findings: Findings | undefined): Findings | undefined {
+    if (!findings) return undefined
+    for (const name of findings.held) this.held.add(name)
+    for (const secret of findings.secrets) this.secrets.push(secret)
+    return findings
+  }
+
+  private scan(end: number): Scanner {
+    const bytes = this.body.bytes(this.offset, end)
+    // Decoding would turn different invalid bytes into one replacement character.
+    if (!isUtf8(bytes)) throw malformed('it holds bytes that are not UTF-8')
+    this.scanned = 0
+    return (this.scanner = new Scanner(bytes.toString()))
+  }
+
+  /** Brings `offset` up to the scanner, and gives its earlier value. */
+  private advance(scanner: Scanner): number {
+    const start = this.offset
+    this.offset += Buffer.byteLength(scanner.text.slice(this.scanned, scanner.position))
+    this.scanned = scanner.position
+    return start
+  }
+}

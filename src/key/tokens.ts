@@ -1,0 +1,137 @@
+import { escapedPattern, type Form, PATH_END, spellingsOf, startsAtBoundary, WORD_END } from './spellings.ts'
+import { type ResolvedValues, VALUE_NAMES, type ValueName } from './values.ts'
+
+export const TOKEN_START = '{{reprise:'
+export const SHORTEST_CREDENTIAL = 16
+
+export function token(name: string): string {
+  return `${TOKEN_START}${name}}}`
+}
+
+/** One text to look for. */
+export interface Sought {
+  /** `literal` is text that looks like a token, and `id` a tool-call id. */
+  name: ValueName | 'credential' | 'literal' | 'id'
+  text: string
+  form: Form
+  /** Which of the value's paths this spells: 0 as given, 1 real. */
+  path: number
+}
+
+export interface Found {
+  sought: Sought
+  start: number
+  end: number
+}
+
+export function soughtText(name: Sought['name'], text: string): Sought {
+  return { name, text, form: 'plain', path: 0 }
+}
+
+export function soughtValues(values: ResolvedValues): Sought[] {
+  return VALUE_NAMES.flatMap((name) =>
+    (values[name] ?? []).flatMap((value, path) =>
+      name === 'runId'
+        ? soughtText(name, value)
+        : spellingsOf(value).map((each) => ({ ...each, name, path })),
+    ),
+  )
+}
+
+/** Finds values in text: the longest first, and equal ones in the order given. */
+export class Finder {
+  private readonly sought: Sought[]
+  /** For each, a run of letters and digits that no escaping changes. Most text holds none of them. */
+  private readonly clues: string[]
+  private pattern: RegExp | undefined
+
+  constructor(sought: Sought[]) {
+    this.sought = sought.toSorted((a, b) => b.text.length - a.text.length)
+    this.clues = [...new Set(sought.map(clueOf))]
+  }
+
+  mayOccurIn(text: string): boolean {
+    for (const clue of this.clues) if (text.includes(clue)) return true
+    return false
+  }
+
+  findIn(text: string): Found[] {
+    const found: Found[] = []
+    if (!this.mayOccurIn(text)) return found
+    const pattern = (this.pattern ??= new RegExp(this.sought.map(patternOf).join('|'), 'g'))
+    pattern.lastIndex = 0
+    for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+      const sought = this.sought[match.indexOf(match[0], 1) - 1] as Sought
+      const boundary = boundaryOf(sought)
+      if (!boundary || startsAtBoundary(text, match.index, boundary)) {
+        found.push({ sought, start: match.index, end: pattern.lastIndex })
+      } else {
+        pattern.lastIndex = match.index + 1
+      }
+    }
+    return found
+  }
+}
+
+function clueOf({ name, text, form }: Sought): string {
+  if (name === 'literal') return text
+  const runs = (form === 'url' ? text.slice('file:'.length) : text).split(/[^A-Za-z0-9]+/)
+  return runs.reduce((longest, run) => (run.length >= longest.length ? run : longest))
+}
+
+/** A credential is a leak wherever it stands. */
+function boundaryOf({ name }: Sought): 'path' | 'word' | undefined {
+  if (name === 'credential' || name === 'literal') return undefined
+  return name === 'runId' || name === 'id' ? 'word' : 'path'
+}
+
+function patternOf(sought: Sought): string {
+  if (sought.name === 'literal') return '(\\{\\{reprise:)'
+  const boundary = boundaryOf(sought)
+  return `(${escapedPattern(sought.text)})${boundary ? (boundary === 'path' ? PATH_END : WORD_END) : ''}`
+}
+
+/** Puts tokens in place of one attempt's values and one request's credentials. */
+export class Tokenizer {
+  readonly values: ResolvedValues
+  readonly credentials: readonly string[]
+  private readonly everything: Finder
+  private readonly withoutValues: Finder
+
+  constructor(values: ResolvedValues, credentials: readonly string[]) {
+    this.values = values
+    this.credentials = credentials.filter((credential) => credential.length >= SHORTEST_CREDENTIAL)
+    const always = [
+      ...this.credentials.map((credential) => soughtText('credential', credential)),
+      soughtText('literal', TOKEN_START),
+    ]
+    this.everything = new Finder([...soughtValues(values), ...always])
+    this.withoutValues = new Finder(always)
+  }
+
+  /** Takes and gives a JSON string literal, and notes the values that it held. Sealed text keeps its values. */
+  literal(literal: string, sealed: boolean, held: Set<ValueName>): string {
+    const finder = sealed ? this.withoutValues : this.everything
+    if (!finder.mayOccurIn(literal)) return literal
+    const text = JSON.parse(literal) as string
+    const tokenized = replaceFound(text, finder.findIn(text), held)
+    return tokenized === text ? literal : JSON.stringify(tokenized)
+  }
+
+  /** Makes text fit for a log or an error. */
+  text(text: string): string {
+    return replaceFound(text, this.everything.findIn(text), new Set())
+  }
+}
+
+function replaceFound(text: string, found: Found[], held: Set<ValueName>): string {
+  let result = ''
+  let done = 0
+  for (const { sought, start, end } of found) {
+    const { name, form } = sought
+    if (name !== 'credential' && name !== 'literal' && name !== 'id') held.add(name)
+    result += text.slice(done, start) + (form === 'url' ? 'file://' : '') + token(name)
+    done = end
+  }
+  return done === 0 ? text : result + text.slice(done)
+}

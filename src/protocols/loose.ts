@@ -1,0 +1,26 @@
+// Providers' answers are read without trusting their shape.
+
+export type Loose = Record<string, unknown>
+
+const NOTHING: Loose = Object.freeze({})
+
+export function objectOf(value: unknown): Loose {
+  return typeof value === 'object' && value !== null ? (value as Loose) : NOTHING
+}
+
+export function objectsOf(value: unknown): Loose[] {
+  return Array.isArray(value) ? value.map(objectOf) : []
+}
+
+export function stringOf(value: unknown): string | undefined {
+  return typeof value === 'string' && value !== '' ? value : undefined
+}
+
+export function numberOf(value: unknown): number | undefined {
+  return typeof value === 'number' ? value : undefined
+}
+
+/** An item's own `index`, or else its position. */
+export function indexOf(item: Loose, position: number): number {
+  return numberOf(item.index) ?? position
+}

@@ -1,0 +1,129 @@
+// On a hit, the recorded attempt's paths and tool-call ids become this attempt's.
+import { sha256 } from '../key/digest.ts'
+import type { KeyedRequest } from '../key/request.ts'
+import { spell } from '../key/spellings.ts'
+import { Finder, soughtText, soughtValues } from '../key/tokens.ts'
+import type { ResolvedValues, ValueName } from '../key/values.ts'
+import { type AnswerPart, textOfPart } from './assemble.ts'
+import { applyEdits, type Edit } from './edits.ts'
+import { type Framing, parseEvent, splitEvents } from './events.ts'
+import { findPlaces, type Place } from './places.ts'
+import type { ParsedAnswer, Protocol } from './protocol.ts'
+
+/** What an entry keeps so that its answer can be rebound. */
+export interface Bindings {
+  /** The values that the request held. */
+  values?: ResolvedValues
+  /** Where the answer names them: saves a hit the search. */
+  places?: Place[]
+  /** The answer's tool-call ids, each with its number in the request's history, or null if it is new. */
+  ids?: Record<string, number | null>
+}
+
+export function bindingsOf(
+  protocol: Protocol,
+  answer: ParsedAnswer,
+  parts: readonly AnswerPart[],
+  request: KeyedRequest,
+  attempt: ResolvedValues,
+): Bindings | undefined {
+  const bindings: Bindings = {}
+  const ids = idsOf(answer, parts, request)
+  if (ids.size > 0) bindings.ids = Object.fromEntries(ids)
+  if (request.held.size > 0) {
+    bindings.values = Object.fromEntries([...request.held].sort().map((name) => [name, attempt[name]]))
+    const finder = new Finder(soughtValues(bindings.values))
+    const mayHold =
+      answer.events.some((event) => finder.mayOccurIn(event.text)) ||
+      parts.some((part) => finder.mayOccurIn(textOfPart(part)))
+    bindings.places = mayHold ? findPlaces(protocol, answer, finder) : []
+  }
+  return bindings.ids || bindings.values ? bindings : undefined
+}
+
+function idsOf(
+  answer: ParsedAnswer,
+  parts: readonly AnswerPart[],
+  request: KeyedRequest,
+): Map<string, number | null> {
+  const ids = new Map<string, number | null>()
+  for (const part of parts)
+    if (part.type === 'tool-call' && part.id) ids.set(part.id, request.ids.get(part.id) ?? null)
+  if (request.ids.size === 0) return ids
+  const labels = answer.events.flatMap(({ text }) => text.match(/(?<=_id"\s*:\s*")[^"]+/g) ?? [])
+  const words = parts.flatMap((part) => textOfPart(part).match(/[\w-]{8,}/g) ?? [])
+  for (const word of [...labels, ...words]) {
+    const number = request.ids.get(word)
+    if (number !== undefined) ids.set(word, number)
+  }
+  return ids
+}
+
+export interface Recorded {
+  text: string
+  framing: Framing
+  bindings: Bindings
+  /** Whether the text is as recorded, so that the stored places still hold. */
+  isUnedited(): boolean
+}
+
+export function rebind(
+  protocol: Protocol,
+  recorded: Recorded,
+  request: KeyedRequest,
+  attempt: ResolvedValues,
+): string {
+  const { text, framing, bindings } = recorded
+  const { values = {} } = bindings
+  const moved = (Object.keys(values) as ValueName[]).filter(
+    (name) => attempt[name] && String(attempt[name]) !== String(values[name]),
+  )
+  const ids = renamedIds(bindings, request)
+  if (moved.length === 0 && !ids) return text
+
+  let places = ids ? undefined : bindings.places
+  if (!places || !recorded.isUnedited()) {
+    const events = splitEvents(text, framing).map((event) => parseEvent(event, framing))
+    const sought = [...soughtValues(values), ...[...(ids?.keys() ?? [])].map((id) => soughtText('id', id))]
+    places = findPlaces(protocol, { framing, contentType: '', events }, new Finder(sought))
+  }
+  const edits: Edit[] = []
+  for (const place of places) {
+    const paths = moved.includes(place.name as ValueName) ? attempt[place.name as ValueName] : undefined
+    const value = place.id === undefined ? (paths?.[place.path] ?? paths?.[0]) : ids?.get(place.id)
+    if (value === undefined) continue
+    for (let i = 0; i < place.spans.length; i += 2) {
+      const [start, end] = [place.spans[i] as number, place.spans[i + 1] as number]
+      edits.push({ start, end, text: i === 0 ? written(value, place) : '' })
+    }
+  }
+  return applyEdits(text, edits)
+}
+
+/** An id from the history follows its number; a new one changes only if this history already uses it. */
+function renamedIds({ ids }: Bindings, request: KeyedRequest): Map<string, string> | undefined {
+  let renamed: Map<string, string> | undefined
+  for (const id in ids) {
+    const number = ids[id] ?? undefined
+    if (request.ids.get(id) === number) continue
+    const replacement = number === undefined ? freshId(id, request) : [...request.ids.keys()][number]
+    if (replacement !== undefined) (renamed ??= new Map()).set(id, replacement)
+  }
+  return renamed
+}
+
+/** Of the same shape, since providers check it, and the same on every replay. */
+function freshId(id: string, request: KeyedRequest): string {
+  const prefix = id.slice(0, id.lastIndexOf('_') + 1)
+  return prefix + sha256(request.key + id).slice(0, Math.max(9, id.length - prefix.length))
+}
+
+function written(value: string, { form, depth, slash }: Place): string {
+  let text = spell(value, form)
+  for (let layer = 1; layer < depth; layer++) text = escaped(text)
+  return escaped(slash ? text.replaceAll('/', `${slash}/`) : text)
+}
+
+function escaped(text: string): string {
+  return JSON.stringify(text).slice(1, -1)
+}

@@ -1,0 +1,48 @@
+import type { Body } from '../key/body.ts'
+import type { KeyedRequest, RequestRecord } from '../key/request.ts'
+import type { Claim } from '../stores/store.ts'
+import type { Entry } from './entry.ts'
+
+export interface Lookup {
+  request: KeyedRequest
+  /** The protocol's name. */
+  protocol: string
+  /** The client's JSON, with no tokens in it. */
+  body: Body
+}
+
+export interface ListedEntry {
+  /** See `entryId`. */
+  id: string
+  size: number
+  modified?: number
+}
+
+export interface StoredRequest extends RequestRecord {
+  /** The digests of shared parts that are gone or damaged. Hits do not need them. */
+  missing: string[]
+}
+
+/**
+ * Entries by key and draw. Reading throws `DamagedEntry` or `NewerFormat` for one bad entry;
+ * any other error is an outage.
+ */
+export interface Recordings {
+  /** For messages, so without a password. */
+  readonly location: string
+  read(lookup: Lookup, draw: number): Promise<Entry | undefined>
+  claim(id: string): Promise<Claim | undefined>
+  /** Without `replace`, false if the entry exists. `body` is at hand when recording, but not when copying. */
+  write(entry: Entry, request: RequestRecord, options: { replace: boolean; body?: Body }): Promise<boolean>
+  list(): AsyncIterable<ListedEntry>
+  entry(id: string): Promise<Entry | undefined>
+  /** The whole request that an entry answers. */
+  request(id: string): Promise<StoredRequest | undefined>
+  remove(id: string): Promise<void>
+  close(): Promise<void>
+}
+
+export async function isEmpty(recordings: Recordings): Promise<boolean> {
+  for await (const _ of recordings.list()) return false
+  return true
+}

@@ -1,0 +1,117 @@
+import { sha256 } from '../key/digest.ts'
+import type { RequestRecord } from '../key/request.ts'
+import { DirectoryStore } from '../stores/directory.ts'
+import type { Claim, Store } from '../stores/store.ts'
+import { DamagedEntry, decodeEntry, type Entry, entryId } from './entry.ts'
+import { entryText, layOut, type SharedFile } from './layout.ts'
+import type { ListedEntry, Lookup, Recordings, StoredRequest } from './recordings.ts'
+import { loadRequest } from './stored-request.ts'
+
+/** A writer trusts for this long that a shared file is still there. Whoever deletes shared files must allow for it. */
+export const SHARED_TRUST_MS = 1000
+const SHARED_AT_ONCE = 16
+
+/** Entries in our own format, on any store. */
+export class StoreRecordings implements Recordings {
+  readonly store: Store
+  readonly location: string
+  private trusted = new Set<string>()
+  private trustedSince = 0
+
+  constructor(store: Store) {
+    this.store = store
+    this.location = store.location
+  }
+
+  read({ request }: Lookup, draw: number): Promise<Entry | undefined> {
+    return this.entry(entryId(request.key, draw))
+  }
+
+  async entry(id: string): Promise<Entry | undefined> {
+    const bytes = await this.store.get(`answers/${id}`)
+    return bytes && decodeEntry(bytes, id, () => this.placeOf(id))
+  }
+
+  claim(id: string): Promise<Claim | undefined> {
+    return this.store.claim(`answers/${id}`)
+  }
+
+  async write(entry: Entry, request: RequestRecord, { replace }: { replace: boolean }): Promise<boolean> {
+    const id = entryId(entry.key, entry.draw)
+    const layout = layOut(request)
+    const bytes = Buffer.from(entryText(entry, request, layout))
+    if (replace) {
+      await this.setAsideIfDamaged(id)
+      await this.store.put(`answers/${id}`, bytes)
+    } else if (!(await this.store.add(`answers/${id}`, bytes))) {
+      return false
+    }
+    // The entry goes first: a prune that removes a shared file then either sees the entry or is undone here.
+    // Should this fail, the entry still hits, and the next writer restores what is missing.
+    await this.share(layout.shared).catch(() => this.trusted.clear())
+    return true
+  }
+
+  async *list(): AsyncIterable<ListedEntry> {
+    for await (const { name, ...rest } of this.store.list('answers')) {
+      yield { id: name.slice('answers/'.length), ...rest }
+    }
+  }
+
+  async request(id: string): Promise<StoredRequest | undefined> {
+    const bytes = await this.store.get(`answers/${id}`)
+    if (!bytes) return undefined
+    decodeEntry(bytes, id, () => this.placeOf(id))
+    const request = await loadRequest(bytes, (digest) => this.store.get(`shared/${digest}`))
+    if (!request) throw new DamagedEntry(this.placeOf(id), 'its request cannot be read')
+    return request
+  }
+
+  remove(id: string): Promise<void> {
+    return this.store.delete(`answers/${id}`)
+  }
+
+  close(): Promise<void> {
+    return this.store.close()
+  }
+
+  /** Where a user finds this entry. */
+  placeOf(id: string): string {
+    return this.store instanceof DirectoryStore
+      ? this.store.pathOf(`answers/${id}`)
+      : `${id} in ${this.location}`
+  }
+
+  /** A file that a merge left with conflict marks still holds answers that somebody paid for. */
+  private async setAsideIfDamaged(id: string): Promise<void> {
+    const bytes = await this.store.get(`answers/${id}`)
+    if (!bytes) return
+    try {
+      decodeEntry(bytes, id, () => this.placeOf(id))
+    } catch (error) {
+      if (!(error instanceof DamagedEntry)) throw error
+      await this.store.add(`damaged/${sha256(bytes)}`, bytes)
+    }
+  }
+
+  private async share(files: SharedFile[]): Promise<void> {
+    if (files.length === 0) return
+    // One look at a trusted file notices a store that was just emptied.
+    const witness = files.findLast((file) => this.trusted.has(file.digest))
+    const expired = performance.now() - this.trustedSince > SHARED_TRUST_MS
+    if (expired || (witness && !(await this.store.has(`shared/${witness.digest}`)))) {
+      this.trusted = new Set()
+      this.trustedSince = performance.now()
+    }
+    const { trusted } = this
+    const unsure = files.filter((file) => !trusted.has(file.digest))
+    const ensure = async ({ digest, text }: SharedFile): Promise<void> => {
+      const name = `shared/${digest}`
+      if (!(await this.store.has(name))) await this.store.add(name, Buffer.from(text()))
+      trusted.add(digest)
+    }
+    for (let i = 0; i < unsure.length; i += SHARED_AT_ONCE) {
+      await Promise.all(unsure.slice(i, i + SHARED_AT_ONCE).map(ensure))
+    }
+  }
+}

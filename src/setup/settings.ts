@@ -1,0 +1,79 @@
+import { UsageError } from '../errors.ts'
+import { type AttemptValues, type Environment, valuesFromEnvironment } from '../key/values.ts'
+import { printable } from '../report/printable.ts'
+import { KEY_VARIABLES, PLACEHOLDER_KEY } from '../upstream/providers.ts'
+import {
+  flagOf,
+  OPTION_RULES,
+  type OptionName,
+  type OptionRule,
+  type Options,
+  variableOf,
+} from './options.ts'
+
+type Parsed = { [name in OptionName]?: ReturnType<(typeof OPTION_RULES)[name]['parse']> }
+
+/** Checked options. One that the user did not give is undefined, so that its absence can mean something. */
+export interface Settings extends Parsed, Pick<Options, 'steps'> {
+  env: Environment
+  values: AttemptValues
+  credentials: string[]
+  /** Says each message once. */
+  warn(this: void, message: string): void
+}
+
+export const DEFAULT_CACHE = '.reprise'
+export const DEFAULT_MAX_BODY = 64 * 2 ** 20
+
+/** An option beats its variable. `spelling` is how errors name an option. */
+export function resolveSettings(
+  options: Options,
+  env: Environment = process.env,
+  spelling: 'flag' | 'option' = 'option',
+): Settings {
+  const { steps, onWarning, ...given } = options
+  const unknown = Object.keys(given).find((name) => !Object.hasOwn(OPTION_RULES, name))
+  if (unknown) {
+    throw new UsageError(
+      `There is no option "${unknown}". The options are ${Object.keys(OPTION_RULES).join(', ')}.`,
+    )
+  }
+  const fromEnvironment: Record<string, unknown> = {}
+  const fromOptions: Record<string, unknown> = {}
+  for (const [name, rule] of Object.entries(OPTION_RULES) as [OptionName, OptionRule<unknown>][]) {
+    const variable = env[variableOf(name)]?.trim()
+    const option = given[name]
+    if (option !== undefined) {
+      fromOptions[name] = rule.parse(option, spelling === 'flag' ? flagOf(name) : `The option "${name}"`)
+    }
+    // Upstreams merge by name.
+    if (variable && (option === undefined || name === 'upstream')) {
+      const value = rule.separator ? variable.split(rule.separator).filter(Boolean) : variable
+      fromEnvironment[name] = rule.parse(value, variableOf(name))
+    }
+  }
+  const parsed: Parsed = { ...fromEnvironment, ...fromOptions }
+  const values = valuesFromEnvironment(env)
+  return {
+    ...parsed,
+    upstream: { ...(fromEnvironment as Parsed).upstream, ...parsed.upstream },
+    steps,
+    env,
+    values: { ...values, workspace: parsed.workspace ?? values.workspace },
+    credentials: [...KEY_VARIABLES.flatMap((name) => env[name]?.trim() || []), PLACEHOLDER_KEY],
+    warn: onceEach(onWarning ?? ((message) => process.stderr.write(`reprise: ${printable(message)}\n`))),
+  }
+}
+
+/** A long outage is mentioned again, but not on every call. */
+const REPEAT_WARNING_MS = 60_000
+
+function onceEach(warn: (message: string) => void): (message: string) => void {
+  const said = new Set<string>()
+  return (message) => {
+    if (said.has(message)) return
+    said.add(message)
+    setTimeout(() => said.delete(message), REPEAT_WARNING_MS).unref()
+    warn(message)
+  }
+}

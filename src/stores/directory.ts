@@ -1,0 +1,120 @@
+// Calls are synchronous: entries are small and cached by the system, and a trip to the thread pool costs more.
+import { randomUUID } from 'node:crypto'
+import * as fs from 'node:fs'
+import { dirname, resolve, sep } from 'node:path'
+import { codeOf } from '../errors.ts'
+import { claimFile } from './file-claim.ts'
+import { type Claim, checkName, isName, type Shelf, type Store, type StoredItem } from './store.ts'
+
+const NO_HARD_LINKS = new Set(['EPERM', 'ENOTSUP', 'ENOSYS', 'EOPNOTSUPP', 'EISDIR'])
+
+/** `<root>/<shelf>/<first two digits>/<name>.json`, with claims and unfinished writes in `<root>/tmp`. */
+export class DirectoryStore implements Store {
+  readonly location: string
+  private readonly scratch: string
+
+  constructor(root: string) {
+    this.location = resolve(root)
+    this.scratch = `${this.location}${sep}tmp`
+  }
+
+  pathOf(name: string): string {
+    const slash = checkName(name).indexOf('/')
+    const id = name.slice(slash + 1)
+    return `${this.location}${sep}${name.slice(0, slash)}${sep}${id.slice(0, 2)}${sep}${id}.json`
+  }
+
+  async get(name: string): Promise<Uint8Array | undefined> {
+    const path = this.pathOf(name)
+    // Asking first also keeps a miss from paying for an exception.
+    const stats = fs.statSync(path, { throwIfNoEntry: false })
+    return stats && unlessMissing(() => fs.readFileSync(path))
+  }
+
+  async has(name: string): Promise<boolean> {
+    return fs.statSync(this.pathOf(name), { throwIfNoEntry: false }) !== undefined
+  }
+
+  async add(name: string, bytes: Uint8Array): Promise<boolean> {
+    return this.publish(name, bytes, (from, to) => {
+      try {
+        fs.linkSync(from, to)
+      } catch (error) {
+        if (codeOf(error) !== 'EEXIST' && !NO_HARD_LINKS.has(codeOf(error) ?? '')) throw error
+        if (fs.existsSync(to)) return false
+        // Without hard links, only the claim keeps two writers apart.
+        fs.renameSync(from, to)
+      }
+      return true
+    })
+  }
+
+  async put(name: string, bytes: Uint8Array): Promise<void> {
+    this.publish(name, bytes, fs.renameSync)
+  }
+
+  async claim(name: string): Promise<Claim | undefined> {
+    const path = `${this.scratch}${sep}${checkName(name).replace('/', '-')}.claim`
+    return this.withFolderFor(path, () => claimFile(path))
+  }
+
+  async *list(shelf: Shelf): AsyncIterable<StoredItem> {
+    const top = `${this.location}${sep}${shelf}`
+    for (const folder of namesIn(top).filter((each) => /^[0-9a-f]{2}$/.test(each))) {
+      for (const file of namesIn(`${top}${sep}${folder}`)) {
+        const name = `${shelf}/${file.slice(0, -'.json'.length)}`
+        if (!file.startsWith(folder) || !file.endsWith('.json') || !isName(name)) continue
+        const stats = fs.statSync(this.pathOf(name), { throwIfNoEntry: false })
+        if (stats?.isFile()) yield { name, size: stats.size, modified: stats.mtimeMs }
+      }
+    }
+  }
+
+  async delete(name: string): Promise<void> {
+    unlessMissing(() => fs.unlinkSync(this.pathOf(name)))
+  }
+
+  async close(): Promise<void> {}
+
+  private publish<Result>(
+    name: string,
+    bytes: Uint8Array,
+    move: (from: string, to: string) => Result,
+  ): Result {
+    const path = this.pathOf(name)
+    const temporary = `${this.scratch}${sep}${randomUUID()}.part`
+    try {
+      this.withFolderFor(temporary, () => fs.writeFileSync(temporary, bytes, { flag: 'wx' }))
+      return this.withFolderFor(path, () => move(temporary, path))
+    } finally {
+      unlessMissing(() => fs.unlinkSync(temporary))
+    }
+  }
+
+  /** Folders are made on demand, so that reading leaves no trace and the store may be deleted at any time. */
+  private withFolderFor<Result>(path: string, action: () => Result): Result {
+    try {
+      return action()
+    } catch (error) {
+      if (codeOf(error) !== 'ENOENT') throw error
+    }
+    fs.mkdirSync(this.location, { recursive: true, mode: 0o700 })
+    const folder = dirname(path)
+    fs.mkdirSync(folder, { recursive: true })
+    if (folder === this.scratch) fs.writeFileSync(`${folder}${sep}.gitignore`, '*\n')
+    return action()
+  }
+}
+
+function namesIn(folder: string): string[] {
+  return unlessMissing(() => fs.readdirSync(folder)) ?? []
+}
+
+function unlessMissing<Result>(action: () => Result): Result | undefined {
+  try {
+    return action()
+  } catch (error) {
+    if (codeOf(error) === 'ENOENT') return undefined
+    throw error
+  }
+}
