@@ -62,8 +62,9 @@ export const anthropic = {
 }
 
 export const anthropicCount = {
-  ...anthropic,
+  route: anthropic.route,
   path: () => '/v1/messages/count_tokens',
+  headers: anthropic.headers,
   request: (prompt) => ({ ...request(prompt), max_tokens: undefined }),
   whole: ({ number }) => json({ input_tokens: 250 + number }),
 }
