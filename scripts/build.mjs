@@ -1,4 +1,4 @@
-import { chmodSync, readFileSync, rmSync } from 'node:fs'
+import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { build } from 'rolldown'
 
@@ -13,6 +13,15 @@ const shared = {
 rmSync('dist', { recursive: true, force: true })
 // CommonJS starts faster than an ES module does.
 await bundle({ cli: 'src/cli/main.ts' }, 'cjs', 'cli')
+const present = (entries) =>
+  Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(path)))
+const library = present({ index: 'src/index.ts', register: 'src/register.ts', testing: 'src/testing.ts' })
+const modules = { ...library, ...present({ dsh: 'src/dsh/index.ts' }) }
+if (Object.keys(modules).length > 0) await bundle(modules, 'esm', 'esm')
+if (Object.keys(library).length > 0) await bundle(library, 'cjs', 'cjs')
+if (existsSync('src/inspector/page/vite.config.ts')) {
+  await (await import('vite')).build({ configFile: 'src/inspector/page/vite.config.ts', logLevel: 'warn' })
+}
 chmodSync('dist/cli.cjs', 0o755)
 
 function bundle(input, format, chunks) {
