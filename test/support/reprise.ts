@@ -9,6 +9,8 @@ import { type Call, CLOSED_URL, gate, open, send } from './http.ts'
 export const ROOT = fileURLToPath(new URL('../..', import.meta.url))
 /** The built command: run `npm run build` first. */
 export const CLI = join(ROOT, 'dist/cli.cjs')
+/** A program that sends the calls on its standard input to the proxy of `reprise run`. */
+export const SEND_CALLS = join(ROOT, 'test/support/send-calls.mjs')
 
 export interface ProcessOptions {
   /** A new temporary directory unless given. */
@@ -137,9 +139,8 @@ export async function runCalls(
   calls: Call[],
   { args = [], ...options }: ProcessOptions & { args?: string[] } = {},
 ) {
-  const program = join(ROOT, 'test/support/send-calls.mjs')
   const input = JSON.stringify(calls)
-  const result = await reprise(['run', ...args, '--', process.execPath, program], { ...options, input })
+  const result = await reprise(['run', ...args, '--', process.execPath, SEND_CALLS], { ...options, input })
   const answers: Seen[] = result.stdout
     .split('\n')
     .filter(Boolean)
