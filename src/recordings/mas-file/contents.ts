@@ -1,0 +1,151 @@
+// A MAS cache file in memory. Values stay JSON text, so that what we did not change is written back as it was.
+import { isDigest } from '../../key/digest.ts'
+import { objectOf } from '../../protocols/loose.ts'
+import { decodeEntry } from '../entry.ts'
+import { indentedJson, membersOf, objectText } from './json-text.ts'
+import { toMasEntry } from './mas-entry.ts'
+
+/** The member of an entry that holds our exact answers, by id. MAS ignores it. */
+const OURS = '_reprise'
+/** The top-level member for turns and tool lists that several requests share. No MAS key spells it. */
+const SHARED = '_reprise_shared'
+const PREVIEW = '_preview'
+
+/** One step of the journal. Removals come first. */
+export interface Change {
+  remove?: string[]
+  /** `under` is the MAS key, or else our own. `text` is the entry. */
+  put?: { id: string; under: string; text: string; preview?: string | undefined }
+  shared?: [digest: string, text: string][]
+}
+
+/** One top-level entry that holds answers of ours. */
+interface Slot {
+  /** As it stands in the file, until it is changed. */
+  written: string | undefined
+  parts?: { answers: Map<string, string>; preview: string | undefined }
+}
+
+export class Contents {
+  readonly shared = new Map<string, string>()
+  /** In the file's order. A string is an entry that we did not write. */
+  private readonly entries = new Map<string, string | Slot>()
+  /** The key that each of our answers stands under. */
+  private readonly homes = new Map<string, string>()
+  /** False only if the file holds no entry that MAS wrote. */
+  readonly mayHoldForeign: boolean = false
+
+  /** Throws if the text is not a cache file. */
+  constructor(text: string) {
+    if (text.trim() === '') return
+    const parsed: unknown = JSON.parse(text)
+    if (!/^\s*\{/.test(text)) throw new Error('it is not a JSON object')
+    const members = membersOf(text)
+    const keys = [...members.keys()]
+    if (keys.length > 0 && !keys.some((key) => isDigest(key) || key === SHARED)) {
+      throw new Error('none of its members is a cache entry')
+    }
+    this.shared = membersOf(members.get(SHARED))
+    members.delete(SHARED)
+    for (const [key, written] of members) {
+      const ours = objectOf(objectOf(parsed)[key])[OURS]
+      this.mayHoldForeign ||= ours === undefined
+      this.entries.set(key, ours === undefined ? written : { written })
+      for (const id of Object.keys(objectOf(ours))) this.homes.set(id, key)
+    }
+  }
+
+  /** One of our answers. */
+  answer(id: string): string | undefined {
+    return this.partsAt(this.homes.get(id))?.answers.get(id)
+  }
+
+  /** An entry that MAS wrote. */
+  foreign(key: string): string | undefined {
+    const entry = this.entries.get(key)
+    return typeof entry === 'string' ? entry : undefined
+  }
+
+  /** The ids of our answers, and the keys of MAS's. */
+  ids(): string[] {
+    return [
+      ...this.homes.keys(),
+      ...[...this.entries.keys()].filter((key) => isDigest(key) && this.foreign(key)),
+    ]
+  }
+
+  apply({ remove = [], put, shared = [] }: Change): void {
+    for (const id of remove) this.remove(id)
+    for (const [digest, text] of shared) this.shared.set(digest, text)
+    if (!put) return
+    const { id, under, text, preview } = put
+    if (this.homes.get(id) !== under) this.remove(id)
+    const parts = this.partsAt(under) ?? { answers: new Map<string, string>(), preview: undefined }
+    parts.answers.delete(id)
+    parts.answers.set(id, text)
+    if (preview) parts.preview = JSON.stringify(preview)
+    this.entries.set(under, { written: undefined, parts })
+    this.homes.set(id, under)
+  }
+
+  /** The whole file. Shared parts that no entry needs any more are left out. */
+  print(): string {
+    const members = [...this.entries].map(([key, entry]): [string, string] => [
+      key,
+      typeof entry === 'string' ? entry : (entry.written ??= this.printSlot(key)),
+    ])
+    this.dropUnusedShared(members.map(([, text]) => text))
+    if (this.shared.size > 0) members.push([SHARED, objectText(this.shared, 1)])
+    return objectText(members, 0)
+  }
+
+  private partsAt(key: string | undefined): Slot['parts'] {
+    const slot = key === undefined ? undefined : this.entries.get(key)
+    if (typeof slot !== 'object') return undefined
+    if (slot.parts) return slot.parts
+    const members = membersOf(slot.written)
+    slot.parts = { answers: membersOf(members.get(OURS)), preview: members.get(PREVIEW) }
+    return slot.parts
+  }
+
+  /** An entry goes with its last answer: left behind, it would match on MAS's key alone. */
+  private remove(id: string): void {
+    const key = this.homes.get(id)
+    const parts = this.partsAt(key)
+    this.homes.delete(id)
+    parts?.answers.delete(id)
+    if (key !== undefined && parts?.answers.size) this.entries.set(key, { written: undefined, parts })
+    else if (key !== undefined || this.foreign(id)) this.entries.delete(key ?? id)
+  }
+
+  private printSlot(key: string): string {
+    const { answers, preview } = this.partsAt(key) as NonNullable<Slot['parts']>
+    const forMas = [...shownToMas(key, answers), ...(preview ? [[PREVIEW, preview] as const] : [])]
+    const members = forMas.map(([name, text]) => [name, indentedJson(text, 2)] as const)
+    return objectText([...members, [OURS, objectText(answers, 2)]], 1)
+  }
+
+  private dropUnusedShared(entries: string[]): void {
+    const unused = new Set(this.shared.keys())
+    const pending = unused.size > 0 ? entries : []
+    for (let text = pending.pop(); text !== undefined; text = pending.pop()) {
+      for (const [, digest = ''] of text.matchAll(/"([0-9a-f]{64})"/g)) {
+        if (unused.delete(digest)) pending.push(this.shared.get(digest) as string)
+      }
+    }
+    for (const digest of unused) this.shared.delete(digest)
+  }
+}
+
+/** MAS has room for one answer under a key: it gets the newest first draw. */
+function shownToMas(key: string, answers: Map<string, string>): [string, string][] {
+  const newestFirst = [...answers].filter(([id]) => !id.startsWith(key)).reverse()
+  for (const [id, text] of [...newestFirst.filter(([id]) => isDigest(id)), ...newestFirst]) {
+    try {
+      return toMasEntry(decodeEntry(Buffer.from(text), id, () => id))
+    } catch {
+      // A damaged answer is reported when it is read, and must not keep the others from being saved.
+    }
+  }
+  return []
+}

@@ -1,0 +1,199 @@
+// A write appends to a journal beside the file, so it costs the same at any size. The journal is folded
+// into the file when writing pauses, and at exit. Readers take no lock and leave no trace.
+import * as fs from 'node:fs'
+import { join, resolve } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { codeOf, messageOf, UsageError } from '../../errors.ts'
+import { claimFile } from '../../stores/file-claim.ts'
+import type { Claim } from '../../stores/store.ts'
+import { fileText } from '../entry.ts'
+import { type Change, Contents } from './contents.ts'
+import { Journal, stampOf, statOf } from './journal.ts'
+
+const LOCK_RETRY_MS = 3
+const IDLE_MS = 1000
+/** A larger file waits longer, which keeps folding under about 1% of the time however writes are spaced. */
+const IDLE_MS_PER_BYTE = 0.001
+
+const unfolded = new Set<JournaledFile>()
+const foldAllAtExit = (): void => unfolded.forEach((file) => file.foldIfFree())
+
+export class JournaledFile {
+  readonly path: string
+  modified = 0
+  private readonly scratch: string
+  private contents = new Contents('')
+  private journal: Journal
+  /** Of the file that `contents` came from. Undefined calls for a new reading. */
+  private stamp: string | undefined
+  private size = 0
+  private idle: NodeJS.Timeout | undefined
+
+  constructor(path: string) {
+    // A link must still be a link after the file is replaced.
+    this.path = fs.existsSync(path) ? fs.realpathSync(path) : resolve(path)
+    this.scratch = `${this.path}.tmp`
+    this.journal = new Journal(`${this.path}.journal`)
+  }
+
+  /** The file and its journal as they are now, whoever changed them. */
+  current(): Contents {
+    for (;;) {
+      const stats = statOf(this.path)
+      if (stampOf(stats) !== this.stamp) this.load(stats)
+      // Deleting the file deletes all its entries, those in the journal too.
+      if (!stats) return this.contents
+      const changes = this.orRefuse(this.journal.path, () => this.journal.readOn())
+      if (!changes) this.stamp = undefined
+      for (const change of changes ?? []) this.contents.apply(change)
+      // Another process may have folded between our look at the file and our look at the journal.
+      if (stampOf(statOf(this.path)) === this.stamp) return this.contents
+    }
+  }
+
+  claim(name: string): Claim | undefined {
+    for (;;) {
+      try {
+        return claimFile(join(this.scratch, name))
+      } catch (error) {
+        if (codeOf(error) !== 'ENOENT') throw error
+      }
+      fs.mkdirSync(this.scratch, { recursive: true })
+      this.track()
+    }
+  }
+
+  /** `decide` sees the latest contents, and no other writer comes between. False if it makes no change. */
+  change(decide: (contents: Contents) => Change | undefined): Promise<boolean> {
+    return this.locked(() => {
+      const change = decide(this.current())
+      if (!change) return false
+      if (this.stamp === '') this.create()
+      this.journal.append(change)
+      this.contents.apply(change)
+      this.track()
+      return true
+    })
+  }
+
+  /** Never throws: what cannot be folded now stays in the journal, where every reader finds it. */
+  foldIfFree(): void {
+    try {
+      const lock = this.claim('lock')
+      if (!lock) return
+      try {
+        this.fold()
+      } finally {
+        void lock.release()
+      }
+      this.tidy()
+    } catch {}
+  }
+
+  async close(): Promise<void> {
+    try {
+      if (!unfolded.has(this)) {
+        // Finishes the work of a writer that was killed.
+        if (this.journal.size > 0) this.foldIfFree()
+        return
+      }
+      while (!(await this.locked(() => this.fold())));
+      this.tidy()
+    } finally {
+      clearTimeout(this.idle)
+      unfolded.delete(this)
+      if (unfolded.size === 0) process.off('exit', foldAllAtExit)
+    }
+  }
+
+  private async locked<Result>(action: () => Result): Promise<Result> {
+    for (;;) {
+      const lock = this.claim('lock')
+      if (lock) {
+        try {
+          return action()
+        } finally {
+          void lock.release()
+        }
+      }
+      await sleep(LOCK_RETRY_MS)
+    }
+  }
+
+  private track(): void {
+    if (unfolded.size === 0) process.on('exit', foldAllAtExit)
+    unfolded.add(this)
+    clearTimeout(this.idle)
+    const wait = IDLE_MS + (this.size + this.journal.size) * IDLE_MS_PER_BYTE
+    this.idle = setTimeout(() => this.journal.size > 0 && this.foldIfFree(), wait).unref()
+  }
+
+  private load(stats: fs.Stats | undefined): void {
+    this.contents = this.orRefuse(
+      this.path,
+      () => new Contents(stats ? fileText(fs.readFileSync(this.path)) : ''),
+    )
+    this.startFrom(stats)
+  }
+
+  private startFrom(stats: fs.Stats | undefined): void {
+    this.journal = new Journal(this.journal.path)
+    this.stamp = stampOf(stats)
+    this.size = stats?.size ?? 0
+    this.modified = stats?.mtimeMs ?? 0
+  }
+
+  private orRefuse<Result>(path: string, read: () => Result): Result {
+    try {
+      return read()
+    } catch (error) {
+      throw new UsageError(
+        `Cannot read the cache file ${path}: ${causeOf(error, path)}. It was left as it is. ` +
+          'Repair it, restore it from version control, or move it away to start a new one.',
+      )
+    }
+  }
+
+  private create(): void {
+    fs.rmSync(this.journal.path, { force: true })
+    fs.writeFileSync(this.path, '{}', { flag: 'wx', mode: 0o600 })
+    this.current()
+  }
+
+  /** False if someone who takes no lock, such as MAS or an editor, changed the file meanwhile. */
+  private fold(): boolean {
+    const contents = this.current()
+    if (this.journal.size > 0) {
+      const next = join(this.scratch, 'next')
+      fs.writeFileSync(next, contents.print(), { mode: 0o600, flush: true })
+      const stats = statOf(this.path)
+      if (!stats || stampOf(stats) !== this.stamp || this.journal.changed) return false
+      fs.chmodSync(next, stats.mode)
+      fs.renameSync(next, this.path)
+      this.startFrom(statOf(this.path))
+    }
+    fs.rmSync(this.journal.path, { force: true })
+    return true
+  }
+
+  private tidy(): void {
+    try {
+      fs.rmSync(join(this.scratch, '.clock'), { force: true })
+      fs.rmdirSync(this.scratch)
+    } catch {
+      // Another writer still holds a claim there, and will tidy up in its turn.
+    }
+  }
+}
+
+/** The parser's own message quotes the text, which may hold prompts. */
+function causeOf(error: unknown, path: string): string {
+  if (codeOf(error) === 'ERR_ENCODING_INVALID_ENCODED_DATA') return 'it is not UTF-8'
+  if (!(error instanceof SyntaxError)) return messageOf(error)
+  const text = fs.readFileSync(path, 'utf8')
+  const marks = text.search(/^<{7} /m)
+  const offset = marks >= 0 ? marks : Number(/position (\d+)/.exec(error.message)?.[1])
+  const place =
+    offset >= 0 && path.endsWith('.json') ? ` at line ${text.slice(0, offset).split('\n').length}` : ''
+  return `${marks >= 0 ? 'it has merge conflict marks' : 'it is not valid JSON'}${place}`
+}
