@@ -10,9 +10,9 @@ import { openWorkspace, type Surroundings, type Workspace } from './workspace.ts
 import { fieldName } from './yaml.ts'
 
 export interface MasInput extends Surroundings {
-  infraRefs?: readonly string[] | undefined
-  runtimeRefs?: readonly string[] | undefined
-  overrides?: readonly string[] | undefined
+  infraRef?: readonly string[] | undefined
+  runtimeRef?: readonly string[] | undefined
+  override?: readonly string[] | undefined
 }
 
 export interface MergedSpec extends Pick<ProviderSpec, 'proxy' | 'models' | 'runtime_engine'> {
@@ -91,7 +91,7 @@ function gatherBoth(workspace: Workspace, input: MasInput): [Gathered, Gathered]
   const failures: string[] = []
   const both = (['infra', 'runtime'] as const).map((family) => {
     try {
-      return new Merger(workspace, family).gather(refsOf(family, workspace, input[`${family}Refs`] ?? []))
+      return new Merger(workspace, family).gather(refsOf(family, workspace, input[`${family}Ref`] ?? []))
     } catch (error) {
       if (!(error instanceof UsageError)) throw error
       return void failures.push(error.message)
@@ -102,7 +102,7 @@ function gatherBoth(workspace: Workspace, input: MasInput): [Gathered, Gathered]
 }
 
 export function mergeManifests(input: MasInput): Merged {
-  const overrides = parseOverrides(input.overrides ?? [], ['infra', 'workspace'])
+  const overrides = parseOverrides(input.override ?? [], ['infra', 'workspace'])
   const workspace = openWorkspace(
     input,
     overrides.filter(({ root }) => root === 'workspace'),

@@ -108,5 +108,6 @@ export function loadRef(ref: Ref, family: Family, anchor: string, workspace: Wor
   const sought = [...inLibrary, ...placesFor(ref.text, family, anchor, workspace)]
   const file = sought.find(isFile)
   if (!file) throw notFound(ref, sought, workspace)
+  workspace.filesRead.push(file)
   return load(realpathSync(file), dirname(file), parse(file).name, readYaml(file))
 }

@@ -29,6 +29,8 @@ export interface Workspace {
   userFolder: string
   /** The file of an `llm_cache` step that names none. */
   defaultCacheFile: string
+  /** The config files, and each manifest as it is loaded. */
+  filesRead: string[]
 }
 
 export const isFile = (path: string): boolean => existsSync(path) && statSync(path).isFile()
@@ -95,5 +97,6 @@ export function openWorkspace(surroundings: Surroundings, overrides: readonly Ov
     user.values.paths?.cache_dir ||
     join(env.XDG_CACHE_HOME || join(homeOf(env), '.cache'), 'mas')
   const defaultCacheFile = join(pathFrom(userFolder, cacheFolder, env), 'llm_cache.json')
-  return { cwd, anchor, env, config, user, userFolder, defaultCacheFile }
+  const filesRead = [root, userFolder].map((folder) => join(folder, 'config.yaml'))
+  return { cwd, anchor, env, config, user, userFolder, defaultCacheFile, filesRead }
 }

@@ -1,36 +1,31 @@
-import { type CacheOptions, cacheStep } from '../engine/cache.ts'
-import type { Step } from '../engine/call.ts'
-import type { Mode } from '../engine/modes.ts'
+import { cacheStep } from '../engine/cache.ts'
+import { UsageError } from '../errors.ts'
 import { openRecordings } from '../recordings/open.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import type { Routes } from '../upstream/routes.ts'
-import { DEFAULT_CACHE, DEFAULT_MAX_BODY, type Settings } from './settings.ts'
+import { cacheOptions, type Pipeline, withSwitches } from './pipeline-parts.ts'
+import { DEFAULT_CACHE, type Settings } from './settings.ts'
 
-export interface Pipeline {
-  /** The first is outermost. */
-  steps: Step[]
-  /** The mode that the engine starts in. */
-  mode: Mode
-  /** Every cache in the steps; the first is the one that commands and reports mean. */
-  caches: [Recordings, ...Recordings[]]
-  /** Further credentials that the configuration names. */
-  credentials: string[]
-  /** What the report should say about the configuration. */
-  notes: string[]
+/** MAS's files and variables are read only on request, so that an unrelated `config.yaml` changes nothing. */
+function usesMas({ mas, infraRef, runtimeRef, override, anchor }: Settings): boolean {
+  if (mas || infraRef?.length || runtimeRef?.length) return true
+  if (!override?.length && !anchor) return false
+  throw new UsageError(
+    `${anchor ? '--anchor' : '--override'} is for MAS manifests. Add --infra-ref or --mas.`,
+  )
 }
 
 /** May add to `routes`. */
-export async function buildPipeline(settings: Settings, _routes: Routes): Promise<Pipeline> {
+export async function buildPipeline(settings: Settings, routes: Routes): Promise<Pipeline> {
+  if (usesMas(settings)) return (await import('./mas-pipeline.ts')).buildMasPipeline(settings, routes)
   const recordings = await openCache(settings)
   const steps = [cacheStep(cacheOptions(settings, recordings))]
-  return { steps, mode: settings.mode ?? 'read-write', caches: [recordings], credentials: [], notes: [] }
+  const mode = withSwitches(settings.mode ?? 'read-write', settings)
+  return { steps, mode, caches: [recordings], credentials: [], notes: [] }
 }
 
-export function openCache({ cache = DEFAULT_CACHE, namespace }: Settings): Promise<Recordings> {
-  return openRecordings(cache, namespace)
-}
-
-export function cacheOptions(settings: Settings, recordings: Recordings): CacheOptions {
-  const { usage = 'recorded', pace = 'instant', maxBody = DEFAULT_MAX_BODY, maxAge, warn } = settings
-  return { recordings, usage, pace, maxBody, maxAgeMs: maxAge, warn }
+/** The cache that a run with these settings would use first. */
+export async function openCache(settings: Settings): Promise<Recordings> {
+  if (!settings.cache && usesMas(settings)) return (await import('./mas-pipeline.ts')).openMasCache(settings)
+  return openRecordings(settings.cache ?? DEFAULT_CACHE, settings.namespace)
 }

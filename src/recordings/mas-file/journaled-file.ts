@@ -20,7 +20,6 @@ const foldAllAtExit = (): void => unfolded.forEach((file) => file.foldIfFree())
 
 export class JournaledFile {
   readonly path: string
-  modified = 0
   private readonly scratch: string
   private contents = new Contents('')
   private journal: Journal
@@ -140,7 +139,6 @@ export class JournaledFile {
     this.journal = new Journal(this.journal.path)
     this.stamp = stampOf(stats)
     this.size = stats?.size ?? 0
-    this.modified = stats?.mtimeMs ?? 0
   }
 
   private orRefuse<Result>(path: string, read: () => Result): Result {

@@ -1,5 +1,4 @@
-import { bodyText, fieldText, type RequestRecord } from '../../key/request.ts'
-import { TOKEN_START, token } from '../../key/tokens.ts'
+import { fieldText, type RequestRecord } from '../../key/request.ts'
 import { objectOf, stringOf } from '../../protocols/loose.ts'
 import { openaiChat } from '../../protocols/openai-chat.ts'
 import type { Claim } from '../../stores/store.ts'
@@ -8,10 +7,11 @@ import { entryText, layOut } from '../layout.ts'
 import type { ListedEntry, Lookup, Recordings, StoredRequest } from '../recordings.ts'
 import { loadRequest } from '../stored-request.ts'
 import type { Change, Contents } from './contents.ts'
+import { statOf } from './journal.ts'
 import { JournaledFile } from './journaled-file.ts'
 import { ascii } from './json-text.ts'
 import { type Form, fromMasEntry } from './mas-entry.ts'
-import { masKey, previewOf, pythonTrim, routedKey } from './preview.ts'
+import { masKey, previewOf, previewOfStored, pythonTrim, routedKey, withoutCredentials } from './preview.ts'
 
 export interface MasFileOptions {
   /** What the steps inside this cache put before the preview in MAS's key. */
@@ -39,6 +39,8 @@ export class MasRecordings implements Recordings {
   readonly location: string
   private readonly file: JournaledFile
   private readonly options: MasFileOptions
+  /** MAS keeps no times, so its entries date from the file as it was when opened. */
+  private readonly origin: { path: string; modified: number }
   /** Each hidden entry's text, by which a newer entry of the same id is told from it. */
   private readonly retired = new Map<string, string | undefined>()
 
@@ -48,6 +50,7 @@ export class MasRecordings implements Recordings {
     this.location = this.file.path
     this.options = options
     const contents = this.file.current()
+    this.origin = { path: this.location, modified: statOf(this.location)?.mtimeMs ?? Date.now() }
     if (!options.startAfresh || startedAfresh.has(this.location)) return
     for (const id of contents.ids()) this.retired.set(id, contents.answer(id) ?? contents.foreign(id))
   }
@@ -91,9 +94,10 @@ export class MasRecordings implements Recordings {
     const text = nested(entryText(entry, request, layout), 3)
     const isChat = entry.protocol === openaiChat.name
     const preview = !isChat ? undefined : body ? previewOf(body.text()) : previewOfStored(request)
-    const key = preview === undefined ? entry.key : masKey(preview, this.options.prefix)
+    const { prefix = '', includePreview } = this.options
+    const key = preview === undefined ? entry.key : masKey(preview, prefix)
     const shown =
-      preview && this.options.includePreview ? pythonTrim(withoutCredentials(preview, request)) : undefined
+      includePreview && preview ? pythonTrim(prefix + withoutCredentials(preview, request)) : undefined
 
     const written = await this.file.change((contents): Change | undefined => {
       if (this.visible(id, contents.answer(id))) {
@@ -163,7 +167,7 @@ export class MasRecordings implements Recordings {
 
   private foreign(contents: Contents, key: string, form: Form): Entry | undefined {
     const text = this.visible(key, contents.foreign(key))
-    return text === undefined ? undefined : fromMasEntry(text, key, form, this.file)
+    return text === undefined ? undefined : fromMasEntry(text, key, form, this.origin)
   }
 
   private refuseNewerFormat(contents: Contents, id: string): void {
@@ -187,23 +191,4 @@ function formOf(request: RequestRecord): Form {
     stream: field('stream') === true,
     streamUsage: objectOf(field('stream_options')).include_usage === true,
   }
-}
-
-/**
- * A stored request has numbered its tool calls and lost their ids, so they get those that MAS mints first.
- * Any other token stands for text that MAS would have hashed.
- */
-function previewOfStored(request: RequestRecord): string | undefined {
-  const body = bodyText(request).replace(
-    /\{\{reprise:call-(\d+)\}\}/g,
-    (_, number) => `call_${Number(number) + 1}`,
-  )
-  const preview = previewOf(body)
-  return preview?.includes(TOKEN_START) ? undefined : preview
-}
-
-/** A preview that is fit to be written to a file. */
-export function withoutCredentials(preview: string, request: RequestRecord): string {
-  const stored = bodyText(request)
-  return stored.includes(token('credential')) ? (previewOf(stored) ?? '') : preview
 }

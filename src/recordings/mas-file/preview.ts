@@ -1,5 +1,7 @@
 // MAS keys a call by a "preview": its messages and tool names as plain text, and nothing else.
 import { sha256 } from '../../key/digest.ts'
+import { bodyText, type RequestRecord } from '../../key/request.ts'
+import { TOKEN_START, token } from '../../key/tokens.ts'
 import { type Loose, objectOf, objectsOf } from '../../protocols/loose.ts'
 import { itemsOf, membersOf, pythonJson } from './json-text.ts'
 
@@ -67,6 +69,25 @@ export function previewOf(body: string): string | undefined {
   ].join('\n')
   // Half a surrogate pair has no UTF-8 form, so different previews would share a hash.
   return /\p{Surrogate}/u.test(preview) ? undefined : preview
+}
+
+/**
+ * A stored request has numbered its tool calls and lost their ids, so they get those that MAS mints first.
+ * Any other token stands for text that MAS would have hashed.
+ */
+export function previewOfStored(request: RequestRecord): string | undefined {
+  const body = bodyText(request).replace(
+    /\{\{reprise:call-(\d+)\}\}/g,
+    (_, number) => `call_${Number(number) + 1}`,
+  )
+  const preview = previewOf(body)
+  return preview?.includes(TOKEN_START) ? undefined : preview
+}
+
+/** A preview that is fit to be written to a file. */
+export function withoutCredentials(preview: string, request: RequestRecord): string {
+  const stored = bodyText(request)
+  return stored.includes(token('credential')) ? (previewOf(stored) ?? '') : preview
 }
 
 /** The upstream of a call, which later versions of MAS put in its key. */
