@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest'
 import {
   CLI,
   entryFiles,
+  gate,
   openaiChat,
   type ProcessOptions,
   reprise,
@@ -12,6 +13,7 @@ import {
   start,
   startProvider,
   startReprise,
+  streamReply,
   tempDir,
 } from '../support/index.ts'
 
@@ -116,6 +118,19 @@ describe('the program', () => {
   test('fails the run as a shell would show it when a signal kills it', async () => {
     const { status, signal } = await reprise(['run', ...node('process.kill(process.pid, "SIGKILL")')])
     expect(status ?? signal).toBeOneOf([137, 'SIGKILL'])
+  })
+
+  test('can end in the middle of a call without holding up the run', async () => {
+    const { headers, body } = streamReply(openaiChat)
+    const provider = await startProvider([{ headers, body: [body[0]!, gate().passed] }])
+    const script = `fetch(process.env.REPRISE_URL + '${river.path}', { method: 'POST', body: process.argv[1] }).then(() => process.exit(5))`
+    expect((await reprise(['run', ...node(script, JSON.stringify(river.body))], { provider })).status).toBe(5)
+  })
+
+  test('keeps its exit status when nobody reads the report', async () => {
+    const run = startReprise(['run', ...node('process.exit(5)')])
+    run.child.stderr.destroy()
+    expect((await run.finished).status).toBe(5)
   })
 
   test('has the last word on the exit status when it fails after a strict miss', async () => {

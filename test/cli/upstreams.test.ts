@@ -63,6 +63,15 @@ test("a run's upstream is the flag, else the variable, else .env, else the built
   ])
 })
 
+test('one address gives one key, whether a flag or a variable names it', async () => {
+  const { url } = await startProvider()
+  const cwd = tempDir()
+  await callThroughVariable(['--upstream', `openai=${url}`], { cwd })
+  expect(
+    await callThroughVariable(['--mode', 'strict'], { cwd, env: { OPENAI_BASE_URL: `${url}/v1/` } }),
+  ).toBe(200)
+})
+
 test.each([
   ['a byte order mark and CRLF', (url: string) => `\uFEFFOPENAI_BASE_URL=${url}\r\nOTHER=1\r\n`],
   ['export, quotes and comments', (url: string) => `# gateway\n\nexport OPENAI_BASE_URL="${url}" # ours\n`],

@@ -58,3 +58,17 @@ test('each sample label has answers of its own', async () => {
   expect(colours(await runCalls([pick], { provider, cwd, args: ['--sample', 'b'] }))).toEqual(['blue'])
   expect(colours(await runCalls([pick], { provider, cwd, env: { REPRISE_SAMPLE: 'a' } }))).toEqual(['green'])
 })
+
+test('samples asked for at once are drawn at once, and all replay', async () => {
+  const provider = await startProvider(async (_, index) => {
+    await provider.received(3)
+    return [red, green, blue][index]
+  })
+  const options = { provider, cwd: tempDir(), together: true }
+
+  expect(new Set(colours(await runCalls([pick, pick, pick], options)))).toEqual(
+    new Set(['red', 'green', 'blue']),
+  )
+  const replay = await runCalls([pick, pick, pick], { ...options, args: ['--mode', 'strict'] })
+  expect(new Set(colours(replay))).toEqual(new Set(['red', 'green', 'blue']))
+})

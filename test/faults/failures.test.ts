@@ -1,8 +1,10 @@
+import { once } from 'node:events'
 import { describe, expect, test } from 'vitest'
 import {
   contentsOf,
   entryFiles,
   gate,
+  openaiChat,
   plainReply,
   runCalls,
   serve,
@@ -143,4 +145,33 @@ describe.each(wires)('$name', (wire) => {
     expect(entryFiles(proxy.cache)).toEqual([])
     expect(await proxy.send(streamed)).toMatchObject({ status: 200, outcome: 'miss' })
   })
+})
+
+test('an answer that lacks only its usage when the client hangs up is finished and stored', async () => {
+  const { headers, body } = streamReply(openaiChat)
+  const hungUp = gate()
+  const provider = await startProvider([
+    { headers, body: [body.slice(0, -2).join(''), hungUp.passed, ...body.slice(-2)] },
+  ])
+  const proxy = await serve({ provider })
+  const call = openaiChat.request('Name a river', { stream: true })
+
+  const response = await proxy.open(call)
+  await once(response, 'data')
+  response.destroy()
+  await proxy.send(openaiChat.request('By now the proxy has seen the hang-up'))
+  hungUp.release()
+  expect(await proxy.send(call)).toMatchObject({ outcome: 'hit', text: body.join('') })
+})
+
+test('a provider that leaves the connection open after the last event holds nothing up', async () => {
+  const { headers, body } = streamReply(openaiChat)
+  const proxy = await serve({ provider: await startProvider([{ headers, body: [...body, gate().passed] }]) })
+
+  for (const outcome of ['miss', 'hit']) {
+    expect(await proxy.send(openaiChat.request('Name a river', { stream: true }))).toMatchObject({
+      outcome,
+      text: body.join(''),
+    })
+  }
 })

@@ -7,6 +7,7 @@ import {
   type Proxy,
   serve,
   startProvider,
+  type ToolCall,
   type Turn,
   wires,
 } from '../support/index.ts'
@@ -185,3 +186,43 @@ test('the order of properties in a schema counts', async () => {
     withSchema({ verdict: {}, reason: {} }),
   ])
 })
+
+test('a member given twice counts in the order given', async () => {
+  const call = openaiChat.request('Name a river')
+  const withMembers = (members: string) => ({
+    ...call,
+    body: JSON.stringify(call.body).replace('{', `{${members},`),
+  })
+  await expectSeparateEntries(['"seed":1,"seed":2', '"seed":2,"seed":1'].map(withMembers))
+})
+
+test('which result answers which tool call counts, whatever the ids', async () => {
+  const [oslo, rome] = ['Oslo', 'Rome'].map((city) => ({
+    id: `call_${city}`,
+    name: 'weather',
+    input: { city },
+  }))
+  const answering = (first: ToolCall, second: ToolCall) =>
+    openaiChat.request([
+      { role: 'user', text: 'Where is it warmer?' },
+      { role: 'assistant', toolCalls: [oslo!, rome!] },
+      { role: 'tool', call: first, text: '4 degrees' },
+      { role: 'tool', call: second, text: '24 degrees' },
+    ])
+  await expectSeparateEntries([answering(oslo!, rome!), answering(rome!, oslo!)])
+})
+
+test.each([openaiChat, anthropic])(
+  '$name: a hit never repeats a tool-call id of the history',
+  async (wire) => {
+    const nextCall = { id: 'call_second', name: 'weather', input: { city: 'Rome' } }
+    const proxy = await serve({ provider: await startProvider(() => ({ toolCalls: [nextCall] })) })
+    for (const stream of [false, true]) {
+      await proxy.send(wire.request(toolLoop('4 degrees', 'call_first'), { stream }))
+      const { outcome, text } = await proxy.send(
+        wire.request(toolLoop('4 degrees', 'call_second'), { stream }),
+      )
+      expect([outcome, text]).toEqual(['hit', expect.not.stringContaining('"call_second"')])
+    }
+  },
+)

@@ -134,13 +134,16 @@ export interface Seen {
   text: string
 }
 
-/** Sends `calls` in turn from a program under `reprise run`. The program ignores errors and exits with 0. */
+/** Sends `calls`, in turn or `together`, from a program under `reprise run` that swallows error answers. */
 export async function runCalls(
   calls: Call[],
-  { args = [], ...options }: ProcessOptions & { args?: string[] } = {},
+  { args = [], together, ...options }: ProcessOptions & { args?: string[]; together?: boolean } = {},
 ) {
   const input = JSON.stringify(calls)
-  const result = await reprise(['run', ...args, '--', process.execPath, SEND_CALLS], { ...options, input })
+  const result = await reprise(
+    ['run', ...args, '--', process.execPath, SEND_CALLS, ...(together ? ['--together'] : [])],
+    { ...options, input },
+  )
   const answers: Seen[] = result.stdout
     .split('\n')
     .filter(Boolean)

@@ -2,7 +2,11 @@
 import { request } from 'node:http'
 import { json, text } from 'node:stream/consumers'
 
-for (const { path, method = 'POST', headers, body } of await json(process.stdin)) {
+const calls = await json(process.stdin)
+if (process.argv.includes('--together')) await Promise.all(calls.map(send))
+else for (const call of calls) await send(call)
+
+async function send({ path, method = 'POST', headers, body }) {
   const response = await new Promise((resolve, reject) => {
     const options = { method, headers: { 'content-type': 'application/json', ...headers } }
     request(process.env.REPRISE_URL + path, options, resolve)
