@@ -12,6 +12,7 @@ interface CommandFile {
 const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandFile>]> = {
   run: ['run a command behind a private proxy, then report', () => import('./run.ts')],
   serve: ['start a long-lived proxy', () => import('./serve.ts')],
+  compile: ['print a MAS manifest with its overrides applied', () => import('./compile.ts')],
 }
 
 async function main(): Promise<void> {

@@ -93,7 +93,9 @@ class Cache {
     const outcome = { kind: 'miss', ...missOf(turn.missed), cacheWasEmpty } as const
     call.trace.settle({ ...outcome, live: {} })
     const keep: LiveCall['keep'] = (candidate) =>
-      writes(mode) ? this.recorder.keep(search, turn, candidate) : Promise.resolve({ why: 'mode' })
+      writes(mode) && !this.isInexactReplay(call)
+        ? this.recorder.keep(search, turn, candidate)
+        : Promise.resolve({ why: 'mode' })
     const finish: LiveCall['finish'] = async (live, whole) => {
       if (whole) ticket.spend()
       else ticket.release()
@@ -103,6 +105,11 @@ class Cache {
       await this.noteLive(live)
     }
     return callLive({ call, protocol, request: keyed.request, flight: turn.flight, keep, finish }, next)
+  }
+
+  /** A cache further in has answered with something other than what the provider said to this request. */
+  private isInexactReplay({ trace: { outcome } }: Call): boolean {
+    return outcome?.kind === 'hit' && (outcome.foreign || this.options.usage === 'zero')
   }
 
   private bypass(

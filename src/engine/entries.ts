@@ -1,9 +1,10 @@
 // From a whole answer to an entry.
-import { Finder, SHORTEST_CREDENTIAL, soughtText } from '../key/tokens.ts'
+import { Tokenizer } from '../key/tokens.ts'
 import { type AnswerPart, assemble, textOfPart } from '../protocols/assemble.ts'
 import type { Protocol } from '../protocols/protocol.ts'
 import { bindingsOf } from '../protocols/rebinding.ts'
 import { type AnswerBytes, checksumOf, contentOf, type Entry } from '../recordings/entry.ts'
+import { pack } from '../recordings/packing.ts'
 import type { CollectedAnswer } from './gate.ts'
 import { type Keyed, modelOf } from './keying.ts'
 import type { Candidate } from './live.ts'
@@ -44,7 +45,9 @@ export function entryFor(
 
 function bytesOf({ binary, framing, events }: CollectedAnswer): AnswerBytes {
   if (binary) return { base64: binary.toString('base64') }
-  return framing === 'whole' ? { text: events[0]?.text ?? '' } : { events: events.map((event) => event.text) }
+  return framing === 'whole'
+    ? { text: events[0]?.text ?? '' }
+    : { events: pack(events.map((event) => event.text)) }
 }
 
 /** The assembled parts show one that a stream splits across events. */
@@ -54,11 +57,7 @@ function holdsCredential(
   { request, tokenizer }: Keyed,
 ): boolean {
   const secrets = request.secrets.map((secret) => secret.replace(/^Bearer /i, ''))
-  const credentials = [
-    ...tokenizer.credentials,
-    ...secrets.filter((each) => each.length >= SHORTEST_CREDENTIAL),
-  ]
-  const finder = new Finder(credentials.map((credential) => soughtText('credential', credential)))
-  const texts = [typeof content === 'string' ? content : content.toString('latin1'), ...parts.map(textOfPart)]
-  return texts.some((text) => finder.findIn(text).length > 0)
+  const all = secrets.length > 0 ? new Tokenizer({}, [...tokenizer.credentials, ...secrets]) : tokenizer
+  const text = typeof content === 'string' ? content : content.toString('latin1')
+  return all.holdsCredential(text) || parts.some((part) => all.holdsCredential(textOfPart(part)))
 }

@@ -119,9 +119,18 @@ function noFindings(): Findings {
   return { held: new Set(), declared: [], secrets: [] }
 }
 
-/** Stable, so that a repeated name keeps its meaning. */
+/** Stable, so that a repeated name keeps its meaning. Most objects have a few members, and `sort` is slow to start. */
 function sortedOrder(names: string[]): number[] {
-  return names.map((_, index) => index).sort((a, b) => compareNames(names[a] as string, names[b] as string))
+  const order = names.map((_, index) => index)
+  if (names.length > 16) return order.sort((a, b) => compareNames(names[a] as string, names[b] as string))
+  for (let i = 1; i < names.length; i++) {
+    let to = i
+    for (; to > 0 && (names[order[to - 1] as number] as string) > (names[i] as string); to--) {
+      order[to] = order[to - 1] as number
+    }
+    order[to] = i
+  }
+  return order
 }
 
 export function compareNames(a: string, b: string): number {

@@ -2,7 +2,7 @@ import { escapedPattern, type Form, PATH_END, spellingsOf, startsAtBoundary, WOR
 import { type ResolvedValues, VALUE_NAMES, type ValueName } from './values.ts'
 
 export const TOKEN_START = '{{reprise:'
-export const SHORTEST_CREDENTIAL = 16
+const SHORTEST_CREDENTIAL = 16
 
 export function token(name: string): string {
   return `${TOKEN_START}${name}}}`
@@ -43,15 +43,19 @@ export class Finder {
   private readonly sought: Sought[]
   /** For each, a run of letters and digits that no escaping changes. Most text holds none of them. */
   private readonly clues: string[]
+  private readonly shortest: number
   private pattern: RegExp | undefined
 
   constructor(sought: Sought[]) {
     this.sought = sought.toSorted((a, b) => b.text.length - a.text.length)
     this.clues = [...new Set(sought.map(clueOf))]
+    this.shortest = this.sought.at(-1)?.text.length ?? 0
   }
 
   mayOccurIn(text: string): boolean {
-    for (const clue of this.clues) if (text.includes(clue)) return true
+    if (text.length < this.shortest) return false
+    const { clues } = this
+    for (let i = 0; i < clues.length; i++) if (text.includes(clues[i] as string)) return true
     return false
   }
 
@@ -116,6 +120,10 @@ export class Tokenizer {
     const text = JSON.parse(literal) as string
     const tokenized = replaceFound(text, finder.findIn(text), held)
     return tokenized === text ? literal : JSON.stringify(tokenized)
+  }
+
+  holdsCredential(text: string): boolean {
+    return this.withoutValues.findIn(text).some((found) => found.sought.name === 'credential')
   }
 
   /** Makes text fit for a log or an error. */

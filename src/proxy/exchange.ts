@@ -54,11 +54,20 @@ function respond(response: ServerResponse, { status, headers, body }: Answer): P
 }
 
 async function stream(response: ServerResponse, body: AsyncIterable<Uint8Array>): Promise<void> {
-  // The head goes out with the first bytes, unless those keep the client waiting.
-  const flush = setImmediate(() => response.flushHeaders())
+  // What is written in one turn of the event loop leaves in one packet.
+  let flush: NodeJS.Immediate | undefined
+  const gather = (): NodeJS.Immediate => {
+    response.cork()
+    return setImmediate(() => {
+      flush = undefined
+      response.uncork()
+    })
+  }
+  flush = gather()
+  response.flushHeaders()
   for await (const chunk of body) {
-    clearImmediate(flush)
     if (response.destroyed) return
+    flush ??= gather()
     if (!response.write(chunk)) await drained(response)
   }
   clearImmediate(flush)
@@ -77,7 +86,7 @@ function drained(response: ServerResponse): Promise<void> {
 
 /** What was written still arrives, and then the message lacks its end, which makes every SDK throw. */
 function cut(response: ServerResponse, client: Client): void {
-  if (response.headersSent) response.flushHeaders()
-  response.socket?.destroySoon()
+  // After any gathered bytes have been let go.
+  setImmediate(() => response.socket?.destroySoon())
   client.hangUp()
 }

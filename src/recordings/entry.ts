@@ -1,10 +1,10 @@
 // One recorded answer. docs/format.md describes each member.
 import { messageOf, RepriseError } from '../errors.ts'
-import { asBuffer } from '../key/body.ts'
 import { sha256 } from '../key/digest.ts'
 import type { AnswerPart } from '../protocols/assemble.ts'
 import type { Usage } from '../protocols/protocol.ts'
 import type { Bindings } from '../protocols/rebinding.ts'
+import { isPacked, type PackedEvents, unpack } from './packing.ts'
 
 export const FORMAT = 1
 
@@ -13,7 +13,7 @@ export interface Timing {
   totalMs: number
 }
 
-export type AnswerBytes = { events: string[] } | { text: string } | { base64: string }
+export type AnswerBytes = { events: PackedEvents[] } | { text: string } | { base64: string }
 
 export interface Entry {
   protocol: string
@@ -46,7 +46,7 @@ export function entryId(key: string, draw: number): string {
 }
 
 export function contentOf(answer: AnswerBytes): string | Buffer {
-  if ('events' in answer) return answer.events.join('')
+  if ('events' in answer) return unpack(answer.events)
   return 'text' in answer ? answer.text : Buffer.from(answer.base64, 'base64')
 }
 
@@ -79,7 +79,7 @@ export class NewerFormat extends RepriseError {
 const utf8 = new TextDecoder('utf-8', { fatal: true })
 
 export function fileText(bytes: Uint8Array): string {
-  return utf8.decode(asBuffer(bytes))
+  return utf8.decode(bytes)
 }
 
 /** `place` names the entry in an error. */
@@ -104,7 +104,7 @@ function flawOf(entry: Entry, id: string): string | undefined {
   if (typeof entry.timing?.totalMs !== 'number') return 'its timing is not valid'
   const { events, text, base64 } = (entry.answer ?? {}) as Record<string, unknown>
   const whole = Array.isArray(events)
-    ? events.every((event) => typeof event === 'string')
+    ? events.every(isPacked)
     : events === undefined && typeof (text === undefined ? base64 : text) === 'string'
   return whole ? undefined : 'it has no answer'
 }

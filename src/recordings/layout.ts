@@ -67,7 +67,10 @@ export function entryText(entry: Entry, request: RequestRecord, layout: RequestL
     timing: json(entry.timing),
     status: json(entry.status),
     contentType: json(entry.contentType),
-    answer: 'events' in answer ? JSON.stringify(answer, null, 2).replaceAll('\n', '\n  ') : json(answer),
+    answer:
+      'events' in answer
+        ? object({ events: list(answer.events.map(stringify), '    ') }, '  ')
+        : json(answer),
     checksum: json(entry.checksum),
     bindings: json(entry.bindings),
     command: json(entry.command),
@@ -107,10 +110,11 @@ function json(value: unknown): string | undefined {
 }
 
 function object(members: Record<string, string | undefined>, indent: string): string {
-  const lines = Object.entries(members).flatMap(([name, text]) =>
-    text ? `${indent}  "${name}": ${text}` : [],
-  )
-  return `{\n${lines.join(',\n')}\n${indent}}`
+  let lines = ''
+  for (const name in members) {
+    if (members[name]) lines += `${lines && ','}\n${indent}  "${name}": ${members[name]}`
+  }
+  return `{${lines}\n${indent}}`
 }
 
 function list(items: string[], indent: string): string {

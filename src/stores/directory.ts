@@ -12,6 +12,7 @@ const NO_HARD_LINKS = new Set(['EPERM', 'ENOTSUP', 'ENOSYS', 'EOPNOTSUPP', 'EISD
 export class DirectoryStore implements Store {
   readonly location: string
   private readonly scratch: string
+  private lastWasMissing = false
 
   constructor(root: string) {
     this.location = resolve(root)
@@ -26,9 +27,11 @@ export class DirectoryStore implements Store {
 
   async get(name: string): Promise<Uint8Array | undefined> {
     const path = this.pathOf(name)
-    // Asking first also keeps a miss from paying for an exception.
-    const stats = fs.statSync(path, { throwIfNoEntry: false })
-    return stats && unlessMissing(() => fs.readFileSync(path))
+    // Misses come in runs, and asking first is cheaper than a failed open.
+    if (this.lastWasMissing && !fs.statSync(path, { throwIfNoEntry: false })) return undefined
+    const bytes = unlessMissing(() => readFile(path))
+    this.lastWasMissing = bytes === undefined
+    return bytes
   }
 
   async has(name: string): Promise<boolean> {
@@ -103,6 +106,25 @@ export class DirectoryStore implements Store {
     fs.mkdirSync(folder, { recursive: true })
     if (folder === this.scratch) fs.writeFileSync(`${folder}${sep}.gitignore`, '*\n')
     return action()
+  }
+}
+
+const SLAB_BYTES = 256 * 1024
+let slab = Buffer.alloc(0)
+
+/** Reads without asking for the size first, which would double the cost of a small entry. */
+function readFile(path: string): Buffer {
+  if (slab.length < SLAB_BYTES / 4) slab = Buffer.allocUnsafeSlow(SLAB_BYTES)
+  const descriptor = fs.openSync(path, fs.constants.O_RDONLY)
+  try {
+    const length = fs.readSync(descriptor, slab, 0, slab.length, 0)
+    // The slab is full, or a network file system may have stopped at a block's end.
+    if (length === slab.length || length % 512 === 0) return fs.readFileSync(descriptor)
+    const bytes = slab.subarray(0, length)
+    slab = slab.subarray(length)
+    return bytes
+  } finally {
+    fs.closeSync(descriptor)
   }
 }
 

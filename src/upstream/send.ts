@@ -1,7 +1,9 @@
 // The call to a provider. Loaded on the first miss.
 import http from 'node:http'
 import https from 'node:https'
+import { isIP } from 'node:net'
 import { pipeline, type Transform } from 'node:stream'
+import { checkServerIdentity } from 'node:tls'
 import { createBrotliDecompress, createUnzip } from 'node:zlib'
 import { codeOf, messageOf, RepriseError } from '../errors.ts'
 import type { Headers } from '../key/address.ts'
@@ -78,7 +80,7 @@ async function exchange(request: UpstreamRequest, url: URL, headers: Headers): P
   return new Promise((resolve, reject) => {
     const outgoing = (url.protocol === 'https:' ? https : http).request(
       url,
-      { method, headers, agent },
+      { method, headers, agent, ...identityCheck(url) },
       resolve,
     )
     const giveUp = (cause: string) => () => outgoing.destroy(new Error(cause))
@@ -95,6 +97,13 @@ async function exchange(request: UpstreamRequest, url: URL, headers: Headers): P
     for (const chunk of body.chunks) outgoing.write(chunk)
     outgoing.end()
   })
+}
+
+/** Through a proxy, the certificate of a host given by its IP address would be checked against "localhost". */
+function identityCheck(url: URL): https.RequestOptions | undefined {
+  const address = url.hostname.replace(/^\[|\]$/g, '')
+  if (url.protocol !== 'https:' || !isIP(address) || !proxyFor(url)) return undefined
+  return { checkServerIdentity: (_, certificate) => checkServerIdentity(address, certificate) }
 }
 
 function answerOf(method: string, response: http.IncomingMessage): Answer {
