@@ -32,6 +32,7 @@ async function main(): Promise<void> {
 
 // A reader such as `head` may leave before the output ends.
 process.stdout.on('error', () => process.exit())
+process.stderr.on('error', () => {})
 
 main().catch((error: unknown) => {
   if (error instanceof CommanderError) {

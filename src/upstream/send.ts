@@ -76,13 +76,10 @@ function endToEnd(headers: Headers): Headers {
 
 async function exchange(request: UpstreamRequest, url: URL, headers: Headers): Promise<http.IncomingMessage> {
   const { method, body, client, route } = request
-  const agent = await agentFor(url)
+  // The flag reaches `connect`, where it tells our own preload to leave this call alone.
+  const options = { method, headers, agent: await agentFor(url), repriseOwnCall: true, ...identityCheck(url) }
   return new Promise((resolve, reject) => {
-    const outgoing = (url.protocol === 'https:' ? https : http).request(
-      url,
-      { method, headers, agent, ...identityCheck(url) },
-      resolve,
-    )
+    const outgoing = (url.protocol === 'https:' ? https : http).request(url, options, resolve)
     const giveUp = (cause: string) => () => outgoing.destroy(new Error(cause))
     const connecting = setTimeout(
       giveUp(`no connection within ${CONNECT_TIMEOUT_MS / 1000} s`),
