@@ -1,59 +1,209 @@
+// Watches an engine: counts each call, logs it, and gives the report of a run or of the whole command.
+import { basename } from 'node:path'
 import type { Engine } from '../engine/engine.ts'
 import type { CallReport, Observer } from '../engine/outcome.ts'
 import type { Run } from '../engine/run.ts'
+import type { RequestRecord } from '../key/request.ts'
+import type { Environment } from '../key/values.ts'
+import type { Recordings } from '../recordings/recordings.ts'
+import {
+  type CallContext,
+  type CallResult,
+  contextOf,
+  credentialRemover,
+  isMiss,
+  type LoggedCall,
+  OVER_BUDGET,
+  resultOf,
+  sameContext,
+} from './calls.ts'
+import type { LoggedCache } from './log-files.ts'
+import { LogWriter } from './log-writer.ts'
+import { type RunReport, reportOf } from './report.ts'
+import { logIn, type RunLog, type RunSummary, summarize } from './runs.ts'
+import { type Counts, countsOf, Tally } from './totals.ts'
 
-export interface RunReport {
-  id: string
-  calls: number
-  hits: number
-  misses: number
-  /** Calls that strict mode refused. */
-  refused: number
-  /** Answers that the store failed to keep. */
-  lost: number
+export { exitStatusOf, type RunReport } from './report.ts'
+export { renderReport } from './report-text.ts'
+
+export interface ReporterOptions {
+  caches: { recordings: Recordings; logged: LoggedCache }[]
+  notes: string[]
+  env: Environment
+  /** Where `--report` goes. */
+  file: string | undefined
+  warn: (message: string) => void
 }
 
-/** Counts each call towards its run and the runs around it. */
-export class Reporter implements Observer {
-  private readonly engine: Engine
-  private readonly reports = new WeakMap<Run, RunReport>()
+/** What is known of one run, with the runs inside it. */
+interface Account {
+  startedAt: number
+  tally: Tally
+  /** The first few, so that they can be explained even if no log can be written. */
+  refusals: { call: LoggedCall; request: RequestRecord | undefined }[]
+}
 
-  constructor(engine: Engine) {
+const MOST_HELD_REFUSALS = 50
+
+export class Reporter implements Observer {
+  readonly log: LogWriter
+  private readonly engine: Engine
+  private readonly options: ReporterOptions
+  private readonly accounts = new WeakMap<Run, Account>()
+  private recent: { call: CallReport; context: CallContext; accounts: Account[] } | undefined
+  private final: Promise<RunReport> | undefined
+  private readonly finishUnasked = (): void => void this.finishCommand(Number(process.exitCode ?? 0))
+
+  constructor(engine: Engine, options: ReporterOptions) {
+    const { root } = engine
+    const { env, warn, notes, caches, file } = options
+    const safe = credentialRemover(root.tokenizer())
     this.engine = engine
+    this.options = options
+    this.log = new LogWriter({
+      command: safe(root.command),
+      env,
+      warn,
+      name: safe(basename(process.argv[1] ?? process.argv0)),
+      mode: root.mode,
+      caches: caches.map(({ logged }) => ({ ...logged, location: safe(logged.location) })),
+      notes: notes.map(safe),
+      totals: this.accountOf(root).tally.totals,
+    })
     engine.observe(this)
+    // A program that never closes its cache still gets its file.
+    if (file) process.once('beforeExit', this.finishUnasked)
   }
 
-  call({ run, outcome }: CallReport): void {
-    for (let each: Run | undefined = run; each; each = each.parent) {
-      const report = this.reportOf(each)
-      report.calls++
-      if (outcome.kind === 'hit') report.hits++
-      if (outcome.kind === 'miss' || outcome.kind === 'refused') report.misses++
-      if (outcome.kind === 'refused') report.refused++
-      if (outcome.kind === 'miss' && outcome.live.notStored?.why === 'store-failed') report.lost++
+  /** Names the command and starts its log. Gives the variables that make child processes report to it. */
+  begin(name: string): Environment {
+    this.log.summary.name = this.engine.root.tokenizer().text(name).slice(0, 200)
+    return this.log.share()
+  }
+
+  runOpened(run: Run): void {
+    this.accountOf(run)
+  }
+
+  call(call: CallReport): void {
+    if (!this.recent || !sameContext(this.recent.call, call)) {
+      const accounts: Account[] = []
+      for (let run: Run | undefined = call.run; run; run = run.parent) accounts.push(this.accountOf(run))
+      this.recent = { call: { ...call, request: undefined }, context: contextOf(call), accounts }
+    }
+    const { context, accounts } = this.recent
+    const result = resultOf(call)
+    for (const account of accounts) account.tally.add(context, result)
+    if (result.kind === 'hit') this.log.add(context, result)
+    else this.noteUnserved(call, context, result, accounts)
+  }
+
+  /** A test's worker may be killed as soon as its run has closed. */
+  runClosed(): void {
+    if (this.log.hasBuffered) this.log.flush()
+  }
+
+  /** So far, in this process. Costs nothing: no prices, no explanations. */
+  counts(run: Run = this.engine.root): Counts {
+    return countsOf(this.accountOf(run).tally.totals)
+  }
+
+  /** Closes the run, and reports on its calls in this process. For the root, see `finishCommand`. */
+  async finish(run: Run): Promise<RunReport> {
+    if (!run.parent) return this.finishCommand()
+    await this.engine.closeRun(run)
+    const { startedAt, tally } = this.accountOf(run)
+    const name = run.tokenizer().text(run.name ?? this.log.summary.name)
+    const own = { ...this.log.summary, name, mode: run.mode, startedAt, totals: tally.totals, ended: true }
+    return this.report(this.heldLog(run, summarize(run.id, [own])))
+  }
+
+  /**
+   * Ends the log and writes the `--report` file. The report counts every process that was started inside
+   * this one. `exitStatus` is the program's own.
+   */
+  finishCommand(exitStatus?: number): Promise<RunReport> {
+    return (this.final ??= this.conclude(exitStatus))
+  }
+
+  async close(): Promise<void> {
+    if (this.options.file || this.final) await this.finishCommand()
+    this.log.end()
+    this.log.dispose()
+  }
+
+  private noteUnserved(
+    call: CallReport,
+    context: CallContext,
+    result: CallResult,
+    accounts: Account[],
+  ): void {
+    const request = call.request && isMiss(result) ? loggable(call.request, context, call.run) : undefined
+    this.log.add(context, result, request)
+    const isRefused = result.kind === 'refused'
+    for (const { refusals, tally } of isRefused ? accounts : []) {
+      if (refusals.length < MOST_HELD_REFUSALS)
+        refusals.push({ call: { number: tally.totals.calls, ...context, ...result }, request })
+    }
+    // These decide an exit status, and the client may be about to run `reprise why` or be killed.
+    if (isRefused || result.error === OVER_BUDGET || result.notStored?.why === 'store-failed')
+      this.log.flush()
+  }
+
+  private async conclude(exitStatus: number | undefined): Promise<RunReport> {
+    const { log, engine, options } = this
+    process.off('beforeExit', this.finishUnasked)
+    await engine.root.idle()
+    log.end(exitStatus)
+    const others = log.others().filter(({ writer }) => log.covers(writer))
+    const summary = { ...summarize(log.id, [log.summary, ...others]), exitStatus }
+    const isLogged = log.isKept || others.length > 0
+    const run = isLogged
+      ? logIn(log.folder, summary, (writer) => log.covers(writer))
+      : this.heldLog(engine.root, summary)
+    const report = await this.report(run)
+    if (!options.file) return report
+    const { writeReport } = await import('./report-file.ts')
+    const fileError = await writeReport(options.file, report, run, this.explainOptions())
+    if (fileError) options.warn(fileError)
+    return { ...report, fileError }
+  }
+
+  private async report(run: RunLog): Promise<RunReport> {
+    const explain = run.totals.refused > 0 ? await import('./explain.ts') : undefined
+    const explanations = await explain?.explainRun(run, { ...this.explainOptions(), only: 'refused' })
+    return { ...(await reportOf(run, explanations)), logId: this.log.isKept ? this.log.id : undefined }
+  }
+
+  /** A report must not keep a finished program waiting on a large cache. `reprise why` has no such limit. */
+  private explainOptions(): { open: Recordings[]; env: Environment; withinMs: number } {
+    const { caches, env } = this.options
+    return { open: caches.map((cache) => cache.recordings), env, withinMs: 10_000 }
+  }
+
+  private heldLog(run: Run, summary: RunSummary): RunLog {
+    const { refusals } = this.accountOf(run)
+    return {
+      ...summary,
+      calls: () => refusals.map(({ call }) => call),
+      request: (key) => refusals.find(({ call }) => call.key === key)?.request,
     }
   }
 
-  /** Closes the run. */
-  async finish(run: Run): Promise<RunReport> {
-    await this.engine.closeRun(run)
-    return this.reportOf(run)
-  }
-
-  async close(): Promise<void> {}
-
-  private reportOf(run: Run): RunReport {
-    const report = this.reports.get(run) ?? { id: run.id, calls: 0, hits: 0, misses: 0, refused: 0, lost: 0 }
-    this.reports.set(run, report)
-    return report
+  private accountOf(run: Run): Account {
+    let account = this.accounts.get(run)
+    if (!account)
+      this.accounts.set(run, (account = { startedAt: Date.now(), tally: new Tally(), refusals: [] }))
+    return account
   }
 }
 
-export function renderReport({ calls, hits, refused }: RunReport): string {
-  return `reprise: ${hits} of ${calls} calls served from the cache, ${refused} refused\n`
-}
-
-/** For a command that itself succeeded. */
-export function exitStatusOf({ refused, lost }: RunReport): number {
-  return refused > 0 ? 3 : lost > 0 ? 4 : 0
+/** The body is tokenized already. Its address is not, and the rest of a keyed request holds secrets. */
+function loggable(request: RequestRecord, { destination }: CallContext, run: Run): RequestRecord {
+  const { method, sample, fields, conversation, messages } = request
+  const safe = credentialRemover(run.tokenizer())
+  const headers = Object.fromEntries(
+    Object.entries(request.headers).map(([name, value]) => [name, safe(value)]),
+  )
+  return { method, destination, headers, sample: sample && safe(sample), fields, conversation, messages }
 }

@@ -1,5 +1,7 @@
+import { resolve } from 'node:path'
 import { Engine } from '../engine/engine.ts'
 import type { Recordings } from '../recordings/recordings.ts'
+import type { LoggedCache } from '../report/log-files.ts'
 import { Reporter } from '../report/reporter.ts'
 import { Routes } from '../upstream/routes.ts'
 import { buildPipeline } from './pipeline.ts'
@@ -16,16 +18,27 @@ export interface Instance {
   close(): Promise<void>
 }
 
-/** `command` is the id that this process's runs share with those of other processes. */
+/** `command` is the id that this process's runs share with those of other processes. It names their log. */
 export async function openInstance(settings: Settings, command?: string): Promise<Instance> {
   const routes = new Routes(settings.upstream ?? {})
   const pipeline = await buildPipeline(settings, routes)
   const { steps: own = [], values, sample, repeats, maxBody = DEFAULT_MAX_BODY } = settings
   const steps = typeof own === 'function' ? own(pipeline.steps) : [...pipeline.steps, ...own]
+  const { maxCost: limit, env, warn } = settings
+  const budget =
+    limit === undefined
+      ? []
+      : [(await import('../report/budget.ts')).budgetStep({ limit, log: () => reporter.log, warn })]
   const credentials = [...settings.credentials, ...pipeline.credentials]
   const defaults = { command, mode: pipeline.mode, values, sample, repeats, credentials }
-  const engine = new Engine({ steps, defaults, maxBody })
-  const reporter = new Reporter(engine)
+  const engine = new Engine({ steps: [...steps, ...budget], defaults, maxBody })
+  const reporter: Reporter = new Reporter(engine, {
+    caches: pipeline.caches.map((recordings) => ({ recordings, logged: loggedCache(recordings, settings) })),
+    notes: pipeline.notes,
+    file: reportFile(settings),
+    env,
+    warn,
+  })
   return {
     settings,
     engine,
@@ -38,4 +51,17 @@ export async function openInstance(settings: Settings, command?: string): Promis
       await Promise.all(pipeline.caches.map((cache) => cache.close()))
     },
   }
+}
+
+function loggedCache({ location }: Recordings, { cache, namespace }: Settings): LoggedCache {
+  const isServer = typeof cache === 'string' && cache.includes('://')
+  const url = isServer
+    ? cache.replace(/\/\/.*@/, '//').replace(/(?<=[?&])[^=&]*(?:pass|secret|token|key)[^&]*&?/gi, '')
+    : undefined
+  return { location, namespace, url }
+}
+
+/** A process inside a run leaves an inherited REPRISE_REPORT to that run. */
+function reportFile({ report, env }: Settings): string | undefined {
+  return report && !(env.REPRISE_LOG && report === env.REPRISE_REPORT?.trim()) ? resolve(report) : undefined
 }

@@ -1,0 +1,122 @@
+// `--max-cost`: the innermost step, which stops live calls once the command has spent its limit.
+import type { Call, Next, Step } from '../engine/call.ts'
+import { Flight } from '../engine/flight.ts'
+import { modelOf } from '../engine/keying.ts'
+import { callLive, type LiveCall } from '../engine/live.ts'
+import type { Live } from '../engine/outcome.ts'
+import { hungUp } from '../engine/refusals.ts'
+import { RepriseError } from '../errors.ts'
+import { assemble, textOfPart } from '../protocols/assemble.ts'
+import type { Protocol } from '../protocols/protocol.ts'
+import type { Answer } from '../upstream/exchange.ts'
+import { OVER_BUDGET } from './calls.ts'
+import type { LogWriter } from './log-writer.ts'
+import { loadPrices, type Pricer } from './prices.ts'
+import { dollars } from './words.ts'
+
+/** For answers that report no usage. Lower than prose needs, so that the guess errs on the dear side. */
+const BYTES_PER_TOKEN = 3
+
+export interface BudgetOptions {
+  /** US dollars. */
+  limit: number
+  /** Where the command's processes tell each other what they have spent. */
+  log: () => LogWriter
+  warn: (message: string) => void
+}
+
+export function budgetStep(options: BudgetOptions): Step {
+  const budget = new Budget(options)
+  return (call, next) => budget.handle(call, next)
+}
+
+class Budget {
+  private readonly options: BudgetOptions
+  /** By model, its dearest call so far, which is what the next is expected to cost. Null if it has no price. */
+  private readonly dearest = new Map<string, number | null>()
+  private readonly inFlight = new Set<{ model: string }>()
+  private waiters: (() => void)[] = []
+
+  constructor(options: BudgetOptions) {
+    this.options = options
+  }
+
+  async handle(call: Call, next: Next): Promise<Answer> {
+    // Strict mode refuses the call further in, and reading is free.
+    if (call.mode === 'strict' || call.method === 'GET') return next(call)
+    const { protocol, trace } = call
+    const model = protocol && trace.request && modelOf(protocol, trace.request)
+    if (!protocol || !model) {
+      this.moneyLeft()
+      return next(call)
+    }
+    const price = await loadPrices()
+    while (!this.hasRoomFor(model)) {
+      await new Promise<void>((resolve) => this.waiters.push(resolve))
+      if (call.client.gone) throw hungUp()
+    }
+    return this.watch(call, next, protocol, model, price)
+  }
+
+  /** False while the calls in flight might spend the rest. A model's first call has no known cost. */
+  private hasRoomFor(model: string): boolean {
+    const left = this.moneyLeft()
+    if (this.dearest.get(model) === null) {
+      const remedy = 'Run without --max-cost, or use a model with a known price.'
+      this.options.warn(
+        `No price is known for ${model}, so --max-cost stopped its calls after the first. ${remedy}`,
+      )
+      throw new RepriseError(
+        OVER_BUDGET,
+        `reprise cannot keep to --max-cost: this model has no known price. ${remedy}`,
+      )
+    }
+    let expected = 0
+    for (const each of this.inFlight) expected += this.dearest.get(each.model) ?? Infinity
+    return expected < left
+  }
+
+  /** Throws once there is none. The error has no numbers, since some agents retry on them. */
+  private moneyLeft(): number {
+    const { limit, warn } = this.options
+    const log = this.options.log()
+    const spent = [log.summary, ...log.others()].reduce((sum, each) => sum + each.charged, 0)
+    if (spent < limit) return limit - spent
+    warn(`--max-cost ${dollars(limit)} is spent, so live calls are stopped. Hits are still served.`)
+    throw new RepriseError(
+      OVER_BUDGET,
+      'reprise stopped this call because --max-cost is spent. Raise it to go on.',
+    )
+  }
+
+  private watch(call: Call, next: Next, protocol: Protocol, model: string, price: Pricer): Promise<Answer> {
+    const reservation = { model }
+    this.inFlight.add(reservation)
+    let answerBytes = 0
+    const keep: LiveCall['keep'] = ({ answer, verdict }) => {
+      if (!verdict.usage)
+        answerBytes = Buffer.byteLength(assemble(protocol, answer.events).map(textOfPart).join(''))
+      return Promise.resolve({ why: 'mode' })
+    }
+    const finish = ({ status, usage, model: answeredBy }: Live): void => {
+      if (status === 200) {
+        const guess = { input: call.body.length / BYTES_PER_TOKEN, output: answerBytes / BYTES_PER_TOKEN }
+        this.charge(
+          model,
+          price({ destination: call.url, protocol: protocol.name, model, answeredBy }, usage ?? guess),
+        )
+      }
+      this.inFlight.delete(reservation)
+      for (const wake of this.waiters.splice(0)) wake()
+    }
+    const { request } = call.trace
+    return callLive({ call, protocol, request, flight: new Flight(call.client), keep, finish }, next)
+  }
+
+  private charge(model: string, cost: number | undefined): void {
+    this.dearest.set(model, cost === undefined ? null : Math.max(cost, this.dearest.get(model) ?? 0))
+    const log = this.options.log()
+    log.summary.charged += cost ?? 0
+    log.flush()
+  }
+}

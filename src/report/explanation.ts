@@ -1,0 +1,82 @@
+// The plain data that says why a call missed, or where two runs part.
+import type { LoggedCall } from './calls.ts'
+
+export type Cause =
+  | 'date'
+  | 'random-id'
+  | 'timing'
+  | 'path'
+  | 'cache-directory'
+  | 'order'
+  | 'white-space'
+  | 'model'
+  | 'tools'
+  | 'upstream'
+  | 'header'
+  | 'sample'
+  | 'setting'
+  | 'prompt'
+  | 'tool-output'
+  | 'earlier-answer'
+  | 'history'
+  | 'new'
+  | 'empty-cache'
+  | 'removed'
+  | 'never-stored'
+  | 'draws-used-up'
+  | 'expired'
+  | 'damaged'
+  | 'newer-format'
+  | 'store-failed'
+  | 'not-read'
+  | 'not-cacheable'
+  | 'stateful'
+  | 'unknown'
+
+export interface Diagnosis {
+  cause: Cause
+  /** One sentence each. */
+  reason: string
+  remedy: string
+}
+
+/** A stretch of a word-level diff. A `gap` stands for unchanged text that is left out. */
+export interface Segment {
+  kind: 'same' | 'removed' | 'added' | 'gap'
+  text: string
+}
+
+/** One place where two requests differ. `removed` text is the nearest entry's, or the first run's. */
+export interface Change {
+  /** Such as `messages[0].content`, `model`, `destination` or `headers.anthropic-beta`. */
+  path: string
+  kind: 'changed' | 'added' | 'removed'
+  /** Of the message that holds it. */
+  role?: string | undefined
+  cause: Cause
+  segments: Segment[]
+}
+
+export interface Comparison {
+  /** The first few. */
+  changes: Change[]
+  /** How many more there are. */
+  moreChanges: number
+}
+
+export interface Explanation extends Diagnosis, Comparison {
+  call: LoggedCall
+  /** The start of the request's last message. */
+  prompt?: string | undefined
+  nearest?:
+    | { id: string; recordedAt: string; run?: string | undefined; model?: string | undefined }
+    | undefined
+  /** The numbers of later misses that only follow from this one. */
+  followers: number[]
+  /** The numbers of other misses with the very same cause and change. */
+  alike: number[]
+  /** The cache has gained an answer to this request since. */
+  recordedSince?: boolean | undefined
+  /** The search ran out of time, so a nearer entry may exist. */
+  partial?: boolean | undefined
+}
