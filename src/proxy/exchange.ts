@@ -34,10 +34,25 @@ export function forward(
   })
   request.on('end', () => {
     if (length > engine.maxBody) return
-    engine
-      .handle({ method, url, path, route, headers, body: new Body(chunks), client, run })
-      .then((answer) => respond(response, answer))
-      .catch(() => cut(response, client))
+    withOthers(() => {
+      engine
+        .handle({ method, url, path, route, headers, body: new Body(chunks), client, run })
+        .then((answer) => respond(response, answer))
+        .catch(() => cut(response, client))
+    })
+  })
+}
+
+const ready: (() => void)[] = []
+
+/**
+ * Starts together the requests that arrive in one turn of the event loop. They then pass each stage
+ * one after another, which keeps the processor's caches warm.
+ */
+function withOthers(start: () => void): void {
+  if (ready.push(start) > 1) return
+  setImmediate(() => {
+    for (const each of ready.splice(0)) each()
   })
 }
 
