@@ -32,10 +32,17 @@ export interface Store {
   put(name: string, bytes: Uint8Array): Promise<void>
   /** Undefined while another holder lives. A dead holder's claim is taken over within seconds. */
   claim(name: string): Promise<Claim | undefined>
-  /** In no particular order, without holding all names in memory. Gives only names of ours. */
+  /**
+   * In no particular order, without holding all names in memory. Gives only names of ours.
+   * A name may come twice if the store changes meanwhile.
+   */
   list(shelf: Shelf): AsyncIterable<StoredItem>
   delete(name: string): Promise<void>
   close(): Promise<void>
+  /** Whether it holds no answer, for a store in which a listing can take long to find one. False if unsure. */
+  isEmpty?(): Promise<boolean>
+  /** Something about the store that can explain misses, and was not said before. Never rejects. */
+  warning?(): Promise<string | undefined>
 }
 
 export const CLAIM_HEARTBEAT_MS = 1000
