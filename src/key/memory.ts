@@ -13,10 +13,10 @@ export interface RememberedFields extends Remembered {
   fields: Field[]
 }
 
-/** A message and its leading comma. Conversations that start alike share these, as a tree. */
-export interface RememberedMessage extends Remembered {
-  message: Message
-  next: Recent<RememberedMessage>
+/** One or more messages, with their commas. Conversations that start alike share these, as a tree. */
+export interface RememberedMessages extends Remembered {
+  messages: Message[]
+  next: Recent<RememberedMessages>
 }
 
 const MOST_ALTERNATIVES = 256
@@ -45,7 +45,7 @@ export class Recent<Item extends Remembered> {
 /** Valid for one protocol and one set of attempt values and credentials. */
 export class Memory {
   readonly heads = new Recent<RememberedFields>()
-  readonly firstMessages = new Recent<RememberedMessage>()
+  readonly firstMessages = new Recent<RememberedMessages>()
   readonly tails = new Recent<RememberedFields>()
 }
 
@@ -73,5 +73,18 @@ export class Memories {
   keep(body: Body, start: number, end: number): Buffer {
     this.spent += end - start + OVERHEAD_BYTES
     return body.copy(start, end)
+  }
+
+  merge(run: RememberedMessages[]): RememberedMessages {
+    const bytes = Buffer.concat(run.map((each) => each.bytes))
+    this.spent += bytes.length
+    const all = run.flatMap((each) => each.findings ?? [])
+    const findings = {
+      held: new Set(all.flatMap((each) => [...each.held])),
+      declared: all.flatMap((each) => each.declared),
+      secrets: all.flatMap((each) => each.secrets),
+    }
+    const { next } = run.at(-1) as RememberedMessages
+    return { bytes, findings, messages: run.flatMap((each) => each.messages), next }
   }
 }

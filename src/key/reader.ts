@@ -5,7 +5,7 @@ import type { Body } from './body.ts'
 import { CanonicalWriter, compareNames, type Findings, type Level, memberShape } from './canonical.ts'
 import { chainDigest } from './digest.ts'
 import { JsonObject, malformed, Scanner } from './json.ts'
-import { Memories, type Memory, Recent, type RememberedFields, type RememberedMessage } from './memory.ts'
+import { Memories, type Memory, Recent, type RememberedFields, type RememberedMessages } from './memory.ts'
 import { type Address, type Field, type KeyedRequest, keyOf, type Message, makeField } from './request.ts'
 import type { Tokenizer } from './tokens.ts'
 import type { ValueName } from './values.ts'
@@ -19,6 +19,8 @@ export interface RequestFormat {
 
 /** Below this, reading a body costs less than remembering it. */
 const SMALLEST_REMEMBERED = 4096
+/** So many messages in a row are also remembered as one, since starting a comparison costs more than its bytes. */
+const MESSAGES_IN_A_RUN = 16
 
 export class RequestReader {
   private readonly memories = new Memories()
@@ -124,11 +126,19 @@ class Reading {
   }
 
   /** Follows the remembered messages as far as they match, and gives the place for the next. */
-  private knownMessages(): Recent<RememberedMessage> | undefined {
+  private knownMessages(): Recent<RememberedMessages> | undefined {
     let place = this.memory?.firstMessages
-    for (let known = place?.find(this.body, this.offset); known; known = place.find(this.body, this.offset)) {
-      this.messages.push(known.message)
+    let singles: { place: Recent<RememberedMessages>; items: RememberedMessages[] } | undefined
+    while (place) {
+      const known = place.find(this.body, this.offset)
+      if (!known) break
+      for (const message of known.messages) this.messages.push(message)
       this.reuse(known)
+      if (known.messages.length > 1) singles = undefined
+      else if ((singles ??= { place, items: [] }).items.push(known) === MESSAGES_IN_A_RUN) {
+        singles.place.add(this.memories.merge(singles.items))
+        singles = undefined
+      }
       place = known.next
     }
     return place
@@ -136,8 +146,8 @@ class Reading {
 
   private message(
     scanner: Scanner,
-    place?: Recent<RememberedMessage>,
-  ): Recent<RememberedMessage> | undefined {
+    place?: Recent<RememberedMessages>,
+  ): Recent<RememberedMessages> | undefined {
     const previous = this.messages.at(-1)
     if (previous) scanner.expect(',')
     const value = scanner.value(2)
@@ -154,8 +164,13 @@ class Reading {
     const start = this.advance(scanner)
     // A number's bytes could be the start of a longer one.
     if (!place || !isObject) return undefined
-    const next = new Recent<RememberedMessage>()
-    place.add({ bytes: this.memories.keep(this.body, start, this.offset), findings, message, next })
+    const next = new Recent<RememberedMessages>()
+    place.add({
+      bytes: this.memories.keep(this.body, start, this.offset),
+      findings,
+      messages: [message],
+      next,
+    })
     return next
   }
 
@@ -188,7 +203,7 @@ class Reading {
     this.reuse(known)
   }
 
-  private reuse({ bytes, findings }: RememberedFields | RememberedMessage): void {
+  private reuse({ bytes, findings }: RememberedFields | RememberedMessages): void {
     this.offset += bytes.length
     this.scanner = undefined
     if (!findings) return

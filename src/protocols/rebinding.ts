@@ -50,7 +50,9 @@ function idsOf(
   for (const part of parts)
     if (part.type === 'tool-call' && part.id) ids.set(part.id, request.ids.get(part.id) ?? null)
   if (request.ids.size === 0) return ids
-  const labels = answer.events.flatMap(({ text }) => text.match(/(?<=_id"\s*:\s*")[^"]+/g) ?? [])
+  const labels = answer.events
+    .filter(({ text }) => text.includes('_id"'))
+    .flatMap(({ text }) => text.match(/(?<=_id" ?: ?")[^"]+/g) ?? [])
   const words = parts.flatMap((part) => textOfPart(part).match(/[\w-]{8,}/g) ?? [])
   for (const word of [...labels, ...words]) {
     const number = request.ids.get(word)

@@ -96,6 +96,22 @@ export function decodeEntry(bytes: Uint8Array, id: string, place: () => string):
   return file as Entry
 }
 
+const OPENING = Buffer.from(`{\n  "format": ${FORMAT},\n`)
+const HIT_PART = Buffer.from('\n  "protocol": ')
+
+/** As `decodeEntry`, but in a file that is still laid out as written it skips the members that are there for people. */
+export function decodeForHit(bytes: Buffer, id: string, place: () => string): Entry {
+  const isAsWritten = bytes.length > OPENING.length && OPENING.compare(bytes, 0, OPENING.length) === 0
+  const start = isAsWritten ? bytes.indexOf(HIT_PART) : -1
+  try {
+    const entry = start < 0 ? undefined : (JSON.parse(`{${fileText(bytes.subarray(start))}`) as Entry)
+    if (entry && !flawOf(entry, id)) return entry
+  } catch {
+    // The whole file says what is wrong, if anything is.
+  }
+  return decodeEntry(bytes, id, place)
+}
+
 function flawOf(entry: Entry, id: string): string | undefined {
   if (entryId(entry.key, entry.draw) !== id) return 'it belongs under another name'
   if (entry.status !== 200) return 'its status is not 200'

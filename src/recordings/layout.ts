@@ -56,12 +56,13 @@ export function entryText(entry: Entry, request: RequestRecord, layout: RequestL
   const { answer, assembled } = entry
   const members = {
     format: `${FORMAT}`,
+    request: requestText(request, layout),
+    assembled: assembled?.length ? list(assembled.map(stringify), '  ') : undefined,
+    // From here on comes what a hit needs: see `decodeForHit`.
     protocol: json(entry.protocol),
     model: json(entry.model),
     run: json(entry.run),
     recordedAt: json(entry.recordedAt),
-    request: requestText(request, layout),
-    assembled: assembled?.length ? list(assembled.map(stringify), '  ') : undefined,
     refusal: json(entry.refusal || undefined),
     usage: json(entry.usage),
     timing: json(entry.timing),

@@ -30,6 +30,7 @@ export interface StoredRequest extends RequestRecord {
 export interface Recordings {
   /** For messages, so without a password. */
   readonly location: string
+  /** For a hit, so the entry may lack `assembled`. */
   read(lookup: Lookup, draw: number): Promise<Entry | undefined>
   claim(id: string): Promise<Claim | undefined>
   /** Without `replace`, false if the entry exists. `body` is at hand when recording, but not when copying. */

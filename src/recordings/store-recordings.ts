@@ -1,8 +1,9 @@
+import { asBuffer } from '../key/body.ts'
 import { sha256 } from '../key/digest.ts'
 import type { RequestRecord } from '../key/request.ts'
 import { DirectoryStore } from '../stores/directory.ts'
 import type { Claim, Store } from '../stores/store.ts'
-import { DamagedEntry, decodeEntry, type Entry, entryId } from './entry.ts'
+import { DamagedEntry, decodeEntry, decodeForHit, type Entry, entryId } from './entry.ts'
 import { entryText, layOut, type SharedFile } from './layout.ts'
 import type { ListedEntry, Lookup, Recordings, StoredRequest } from './recordings.ts'
 import { loadRequest } from './stored-request.ts'
@@ -23,8 +24,10 @@ export class StoreRecordings implements Recordings {
     this.location = store.location
   }
 
-  read({ request }: Lookup, draw: number): Promise<Entry | undefined> {
-    return this.entry(entryId(request.key, draw))
+  async read({ request }: Lookup, draw: number): Promise<Entry | undefined> {
+    const id = entryId(request.key, draw)
+    const bytes = await this.store.get(`answers/${id}`)
+    return bytes && decodeForHit(asBuffer(bytes), id, () => this.placeOf(id))
   }
 
   async entry(id: string): Promise<Entry | undefined> {

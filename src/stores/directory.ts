@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto'
 import * as fs from 'node:fs'
 import { dirname, resolve, sep } from 'node:path'
 import { codeOf } from '../errors.ts'
-import { claimFile } from './file-claim.ts'
+import { FileClaim } from './file-claim.ts'
 import { type Claim, checkName, isName, type Shelf, type Store, type StoredItem } from './store.ts'
 
 const NO_HARD_LINKS = new Set(['EPERM', 'ENOTSUP', 'ENOSYS', 'EOPNOTSUPP', 'EISDIR'])
@@ -12,6 +12,7 @@ const NO_HARD_LINKS = new Set(['EPERM', 'ENOTSUP', 'ENOSYS', 'EOPNOTSUPP', 'EISD
 export class DirectoryStore implements Store {
   readonly location: string
   private readonly scratch: string
+  private readonly claims = new Map<string, FileClaim>()
   private lastWasMissing = false
 
   constructor(root: string) {
@@ -39,6 +40,10 @@ export class DirectoryStore implements Store {
   }
 
   async add(name: string, bytes: Uint8Array): Promise<boolean> {
+    const claim = this.claims.get(name)
+    this.claims.delete(name)
+    const link = (from: string, to: string): void => this.withFolderFor(to, () => fs.linkSync(from, to))
+    if (claim?.becomes(this.pathOf(name), bytes, link)) return true
     return this.publish(name, bytes, (from, to) => {
       try {
         fs.linkSync(from, to)
@@ -58,7 +63,9 @@ export class DirectoryStore implements Store {
 
   async claim(name: string): Promise<Claim | undefined> {
     const path = `${this.scratch}${sep}${checkName(name).replace('/', '-')}.claim`
-    return this.withFolderFor(path, () => claimFile(path))
+    const claim = this.withFolderFor(path, () => FileClaim.take(path, () => this.claims.delete(name)))
+    if (claim) this.claims.set(name, claim)
+    return claim
   }
 
   async *list(shelf: Shelf): AsyncIterable<StoredItem> {

@@ -88,7 +88,9 @@ describe('spelling is not meaning', () => {
 
   test('the key of a known request never changes', () => {
     const request = { ...saying('Name a river'), tools: [{ description: 'x'.repeat(3000) }] }
-    expect(keyOf(request)).toMatchInlineSnapshot(`"cdcbd1e1d857dd5f20b4e7fbaf28aa956c690090c2ba31a6f3e290fd6bbca43f"`)
+    expect(keyOf(request)).toMatchInlineSnapshot(
+      `"cdcbd1e1d857dd5f20b4e7fbaf28aa956c690090c2ba31a6f3e290fd6bbca43f"`,
+    )
   })
 })
 

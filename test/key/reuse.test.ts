@@ -11,14 +11,14 @@ const protocols = [openaiChat, anthropicMessages]
 const tokenizers = [tokenizer(), tokenizer({ workspace: '/work/one' }), tokenizer({ workspace: '/work/two' })]
 
 const item = fc.oneof(
-  { weight: 6, arbitrary: chatMessage.map((message) => JSON.stringify(message)) },
+  { weight: 40, arbitrary: chatMessage.map((message) => JSON.stringify(message)) },
   fc.constantFrom('1', '12', '[]', '[[]]', '{"content":"/work/one/a"}', ' {"content":"]}"} ', '{"a":'),
 )
 
 /** Each step reworks the last body as a client might, or damages it. */
 const step = fc.record({
-  keep: fc.oneof(fc.constant(Infinity), fc.nat(6)),
-  added: fc.array(item, { maxLength: 3 }),
+  keep: fc.oneof({ weight: 4, arbitrary: fc.constant(Infinity) }, fc.nat(30)),
+  added: fc.array(item, { maxLength: 8 }),
   head: fc.constantFrom('', '"model":"é",', `"system":${LONG},`, '"user":"x",'),
   tail: fc.constantFrom(
     '}',
@@ -63,7 +63,7 @@ test('a reader that remembers earlier requests agrees with one that has seen non
           shared += seen.has(message) ? 1 : Number(!seen.add(message))
       }
     }),
-    SEEDED,
+    { ...SEEDED, numRuns: 100 },
   )
   // The same objects come back only if they were remembered.
   expect(shared).toBeGreaterThan(1000)
