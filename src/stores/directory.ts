@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto'
 import * as fs from 'node:fs'
 import { dirname, resolve, sep } from 'node:path'
 import { codeOf } from '../errors.ts'
-import { FileClaim } from './file-claim.ts'
+import { claimFile, type FileClaim } from './file-claim.ts'
 import { type Claim, checkName, isName, type Shelf, type Store, type StoredItem } from './store.ts'
 
 const NO_HARD_LINKS = new Set(['EPERM', 'ENOTSUP', 'ENOSYS', 'EOPNOTSUPP', 'EISDIR'])
@@ -63,7 +63,7 @@ export class DirectoryStore implements Store {
 
   async claim(name: string): Promise<Claim | undefined> {
     const path = `${this.scratch}${sep}${checkName(name).replace('/', '-')}.claim`
-    const claim = this.withFolderFor(path, () => FileClaim.take(path, () => this.claims.delete(name)))
+    const claim = this.withFolderFor(path, () => claimFile(path, () => this.claims.delete(name)))
     if (claim) this.claims.set(name, claim)
     return claim
   }

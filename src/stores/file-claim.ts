@@ -4,6 +4,12 @@ import { dirname, join } from 'node:path'
 import { codeOf } from '../errors.ts'
 import { CLAIM_HEARTBEAT_MS, CLAIM_STALE_MS, type Claim } from './store.ts'
 
+/** Undefined while another holder lives. */
+export function claimFile(path: string, onRelease = (): void => {}): FileClaim | undefined {
+  const descriptor = createExclusively(path) ?? takeOver(path)
+  return descriptor === undefined ? undefined : new FileClaim(path, descriptor, onRelease)
+}
+
 export class FileClaim implements Claim {
   private readonly path: string
   private readonly descriptor: number
@@ -13,12 +19,7 @@ export class FileClaim implements Claim {
   private readonly onRelease: () => void
   private released = false
 
-  static take(path: string, onRelease: () => void): FileClaim | undefined {
-    const descriptor = createExclusively(path) ?? takeOver(path)
-    return descriptor === undefined ? undefined : new FileClaim(path, descriptor, onRelease)
-  }
-
-  private constructor(path: string, descriptor: number, onRelease: () => void) {
+  constructor(path: string, descriptor: number, onRelease: () => void) {
     this.path = path
     this.descriptor = descriptor
     this.inode = fs.fstatSync(descriptor, { bigint: true }).ino
