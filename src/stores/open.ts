@@ -1,19 +1,31 @@
 import { join } from 'node:path'
 import { UsageError } from '../errors.ts'
+import type { Backend } from './backend.ts'
 import { DirectoryStore } from './directory.ts'
 import type { Store } from './store.ts'
 
+export const NAMESPACE = /^[a-z0-9][a-z0-9_-]{0,63}$/
+export const NAMESPACE_RULE = 'A namespace is up to 64 lower-case letters, digits, "-" and "_".'
+
 /** Opening reads nothing and connects to nothing: that waits for the first call. */
 export async function openStore(cache: string | Store, namespace?: string): Promise<Store> {
-  if (namespace !== undefined && !/^[a-z0-9][a-z0-9_-]{0,63}$/.test(namespace)) {
-    throw new UsageError('A namespace is up to 64 lower-case letters, digits, "-" and "_".')
-  }
+  if (namespace !== undefined && !NAMESPACE.test(namespace)) throw new UsageError(NAMESPACE_RULE)
   if (typeof cache !== 'string') {
     if (namespace)
       throw new UsageError('A namespace cannot be used with your own store. Put a prefix in the store.')
     return cache
   }
-  const scheme = /^([a-z][a-z0-9+.-]+):\/\//i.exec(cache)?.[1]
-  if (!scheme) return new DirectoryStore(namespace ? join(cache, 'namespaces', namespace) : cache)
-  throw new UsageError(`${scheme}:// is not a kind of cache. Give a directory.`)
+  const subfolder = namespace && `namespaces/${namespace}`
+  const url = cache.trim()
+  const scheme = /^([a-z][a-z0-9+.-]+):\/\//i.exec(url)?.[1]?.toLowerCase()
+  if (!scheme) return new DirectoryStore(subfolder ? join(cache, subfolder) : cache)
+  const Kind = await backendFor(scheme)
+  return new (await import('./remote.ts')).RemoteStore(new Kind(url, subfolder))
+}
+
+async function backendFor(scheme: string): Promise<new (url: string, subfolder?: string) => Backend> {
+  if (/^rediss?(?:\+cluster)?$/.test(scheme)) return (await import('./redis.ts')).RedisBackend
+  if (scheme === 's3') return (await import('./s3.ts')).S3Backend
+  const kinds = 'a directory, redis://, rediss://, redis+cluster://, rediss+cluster:// or s3://'
+  throw new UsageError(`${scheme}:// is not a kind of cache. Give ${kinds}.`)
 }
