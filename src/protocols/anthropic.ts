@@ -1,7 +1,10 @@
 import { byType, type Level, type Shape } from '../key/canonical.ts'
 import type { RequestFormat } from '../key/reader.ts'
-import { commonProblem, judgeReasons, UNFINISHED } from './judging.ts'
-import { indexOf, type Loose, numberOf, objectOf, objectsOf, stringOf } from './loose.ts'
+import { fieldText } from '../key/request.ts'
+import { advise } from './advice.ts'
+import { modelInPath, postsTo } from './endpoints.ts'
+import { commonProblem, judgeReasons, judgeResult, UNFINISHED } from './judging.ts'
+import { indexOf, type Loose, numberOf, objectOf, objectsOf, stringOf, sumOf } from './loose.ts'
 import {
   commonErrorBody,
   type ParsedAnswer,
@@ -40,7 +43,7 @@ const otherBlock: Level = {
   cache_control: {},
 }
 
-export const anthropicRequest: RequestFormat = {
+const anthropicRequest: RequestFormat = {
   shape: {
     metadata: 'omitted',
     messages: { content: block },
@@ -48,6 +51,10 @@ export const anthropicRequest: RequestFormat = {
     tools: { cache_control: {} },
     tool_choice: {},
     thinking: {},
+    thread: {},
+    container: {},
+    cache_control: {},
+    output_config: { format: {} },
     mcp_servers: { authorization_token: 'secret' },
   },
   conversation: 'messages',
@@ -69,9 +76,15 @@ const REASONS = {
 
 export const anthropicMessages: Protocol = {
   name: 'anthropic-messages',
-  matches: (method, path) => method === 'POST' && path.endsWith('/v1/messages'),
+  matches: postsTo(/\/v1\/messages$|\/publishers\/anthropic\/models\/[^/]+:(?:rawPredict|streamRawPredict)$/),
   request: anthropicRequest,
   repeats: 'draw',
+  stateful(request) {
+    const container: unknown = JSON.parse(fieldText(request, 'container') ?? 'null')
+    return stringOf(container) || objectOf(container).id ? 'it reuses a container' : undefined
+  },
+  continues: (request) => fieldText(request, 'thread')?.includes('"previous_message_id"') === true,
+  modelOf: modelInPath,
   judge,
   ending({ data }) {
     const { type } = objectOf(data)
@@ -97,6 +110,17 @@ export const anthropicMessages: Protocol = {
   },
   usageAt: [['usage'], ['message', 'usage']],
   errorBody: commonErrorBody,
+  advise,
+}
+
+export const anthropicTokenCount: Protocol = {
+  name: 'anthropic-token-count',
+  matches: postsTo(/\/v1\/messages\/count_tokens$|\/publishers\/anthropic\/models\/count-tokens:rawPredict$/),
+  request: anthropicRequest,
+  repeats: 'same',
+  judge: judgeResult((data) => typeof data.input_tokens === 'number'),
+  errorBody: commonErrorBody,
+  advise,
 }
 
 function blockPieces(from: Loose, channel: string, at: Path, take: PieceSink): void {
@@ -134,6 +158,6 @@ function usageOf(usage: Loose): Usage | undefined {
   if (Object.keys(usage).length === 0) return undefined
   const cacheRead = numberOf(usage.cache_read_input_tokens)
   const cacheWrite = numberOf(usage.cache_creation_input_tokens)
-  const input = (numberOf(usage.input_tokens) ?? 0) + (cacheRead ?? 0) + (cacheWrite ?? 0)
-  return { input, output: numberOf(usage.output_tokens) ?? 0, cacheRead, cacheWrite }
+  const input = sumOf(usage.input_tokens, cacheRead, cacheWrite)
+  return { input, output: sumOf(usage.output_tokens), cacheRead, cacheWrite }
 }

@@ -24,3 +24,8 @@ export function numberOf(value: unknown): number | undefined {
 export function indexOf(item: Loose, position: number): number {
   return numberOf(item.index) ?? position
 }
+
+/** The sum of the counts that are there. */
+export function sumOf(...counts: unknown[]): number {
+  return counts.reduce<number>((sum, count) => sum + (numberOf(count) ?? 0), 0)
+}

@@ -1,8 +1,12 @@
-import { type Level, omit, type ShapeChoice } from '../key/canonical.ts'
+// Chat completions, and the older completions, whose choices have the same form.
+import type { Level } from '../key/canonical.ts'
 import { fieldText, type KeyedRequest } from '../key/request.ts'
+import { advise } from './advice.ts'
+import { posts } from './endpoints.ts'
 import type { AnswerEvent } from './events.ts'
-import { commonProblem, judgeReasons, UNFINISHED } from './judging.ts'
-import { indexOf, type Loose, numberOf, objectOf, objectsOf, stringOf } from './loose.ts'
+import { commonProblem, HOLDS_ERROR, judgeReasons, UNFINISHED } from './judging.ts'
+import { indexOf, type Loose, objectOf, objectsOf, stringOf } from './loose.ts'
+import { MCP_SECRETS, OPENAI_FIELDS, sealedIfDataUrl, usageIn } from './openai.ts'
 import {
   commonErrorBody,
   type ParsedAnswer,
@@ -13,17 +17,7 @@ import {
   type Verdict,
 } from './protocol.ts'
 
-export const OPENAI_OMITTED = omit(
-  'user',
-  'safety_identifier',
-  'metadata',
-  'prompt_cache_key',
-  'prompt_cache_retention',
-  'client_metadata',
-)
-
-export const sealedIfDataUrl: ShapeChoice = (value) =>
-  typeof value === 'string' && value.startsWith('"data:') ? 'sealed' : undefined
+export { usageOf } from './openai.ts'
 
 const contentPart: Level = {
   image_url: { url: sealedIfDataUrl },
@@ -38,6 +32,8 @@ const message: Level = {
   function_call: {},
   reasoning_details: 'sealed',
   thinking_blocks: 'sealed',
+  provider_specific_fields: { reasoning_details: 'sealed', thinking_blocks: 'sealed' },
+  extra_content: 'sealed',
 }
 
 const REASONS = {
@@ -55,17 +51,19 @@ const SEALED = new Set([
 
 export const openaiChat: Protocol = {
   name: 'openai-chat',
-  matches: (method, path) => method === 'POST' && path.endsWith('/chat/completions'),
+  matches: posts('/chat/completions'),
   request: {
     shape: {
-      ...OPENAI_OMITTED,
+      ...OPENAI_FIELDS,
       messages: message,
-      tools: { function: {}, custom: {} },
+      tools: { ...MCP_SECRETS, function: {}, custom: {} },
       functions: {},
       tool_choice: {},
       stream_options: {},
       response_format: { json_schema: {} },
-      data_sources: { parameters: { authentication: 'secret' } },
+      data_sources: {
+        parameters: { authentication: 'secret', embedding_dependency: { authentication: 'secret' } },
+      },
     },
     conversation: 'messages',
     fromModel: (each) => each.tag('role') === 'assistant',
@@ -77,17 +75,23 @@ export const openaiChat: Protocol = {
   pieces(data, take) {
     objectsOf(objectOf(data).choices).forEach((choice, position) => {
       const member = choice.delta ? 'delta' : 'message'
-      messagePieces(
-        objectOf(choice[member]),
-        `${indexOf(choice, position)}`,
-        ['choices', position, member],
-        take,
-      )
+      const channel = `${indexOf(choice, position)}`
+      if (choice[member])
+        messagePieces(objectOf(choice[member]), channel, ['choices', position, member], take)
+      else take(channel, 'text', choice.text, ['choices', position, 'text'])
     })
   },
   sealed: (path) => path.some((step) => SEALED.has(step as string)),
   usageAt: [['usage'], ['x_groq', 'usage']],
   errorBody: commonErrorBody,
+  advise,
+}
+
+export const openaiCompletions: Protocol = {
+  ...openaiChat,
+  name: 'openai-completions',
+  matches: posts('/completions'),
+  request: { shape: { ...OPENAI_FIELDS, stream_options: {} } },
 }
 
 function messagePieces(from: Loose, choice: string, at: Path, take: PieceSink): void {
@@ -95,7 +99,13 @@ function messagePieces(from: Loose, choice: string, at: Path, take: PieceSink): 
   if (from.reasoning) take(`${choice} reasoning`, 'reasoning', from.reasoning, [...at, 'reasoning'])
   if (from.refusal) take(`${choice} refusal`, 'text', from.refusal, [...at, 'refusal'])
   if (from.content) take(choice, 'text', from.content, [...at, 'content'])
-  objectsOf(from.content).forEach((part, i) => take(choice, 'text', part.text, [...at, 'content', i, 'text']))
+  objectsOf(from.content).forEach((part, i) => {
+    take(choice, 'text', part.text, [...at, 'content', i, 'text'])
+    // Mistral's reasoning.
+    objectsOf(part.thinking).forEach(({ text }, j) =>
+      take(choice, 'reasoning', text, [...at, 'content', i, 'thinking', j, 'text']),
+    )
+  })
   if (from.function_call)
     callPieces(objectOf(from.function_call), `${choice} call`, [...at, 'function_call'], take)
   objectsOf(from.tool_calls).forEach((call, position) => {
@@ -112,12 +122,12 @@ function callPieces(call: Loose, channel: string, at: Path, take: PieceSink): vo
   take(channel, 'input', call.input, [...at, 'input'])
 }
 
-export function endingOfChoices({ payload, data }: AnswerEvent): 'closing' | 'final' | undefined {
+function endingOfChoices({ payload, data }: AnswerEvent): 'closing' | 'final' | undefined {
   if (payload === '[DONE]') return 'final'
   return objectsOf(objectOf(data).choices).some((choice) => choice.finish_reason) ? 'closing' : undefined
 }
 
-export function judgeChoices(answer: ParsedAnswer, request: KeyedRequest | undefined): Verdict {
+function judgeChoices(answer: ParsedAnswer, request: KeyedRequest | undefined): Verdict {
   const reasons = new Map<number, unknown>()
   let problem = commonProblem(answer)
   let usage: Usage | undefined
@@ -126,25 +136,23 @@ export function judgeChoices(answer: ParsedAnswer, request: KeyedRequest | undef
     const data = objectOf(event.data)
     const groq = objectOf(data.x_groq)
     model ??= stringOf(data.model)
-    if (data.usage ?? groq.usage) usage = usageOf(objectOf(data.usage ?? groq.usage))
-    if (groq.error) problem ??= 'it holds an error'
+    usage = usageIn(data) ?? usageIn(groq) ?? usage
+    if (groq.error) problem ??= HOLDS_ERROR
     objectsOf(data.choices).forEach((choice, position) => {
-      if (choice.error) problem ??= 'it holds an error'
+      if (choice.error) problem ??= HOLDS_ERROR
       const index = indexOf(choice, position)
       reasons.set(index, choice.finish_reason || reasons.get(index))
     })
   }
   // Only a stream that just stops can be short of choices; some servers ignore `n`.
   const closed = answer.framing === 'whole' || answer.events.some((event) => event.payload === '[DONE]')
-  if (!closed && request && reasons.size < Number(fieldText(request, 'n'))) problem ??= UNFINISHED
+  if (!closed && request && reasons.size < choicesAskedFor(request)) problem ??= UNFINISHED
   return { ...(problem ? { problem } : judgeReasons([...reasons.values()], REASONS)), usage, model }
 }
 
-export function usageOf(usage: Loose): Usage {
-  return {
-    input: numberOf(usage.prompt_tokens) ?? 0,
-    output: numberOf(usage.completion_tokens) ?? 0,
-    cacheRead: numberOf(objectOf(usage.prompt_tokens_details).cached_tokens ?? usage.prompt_cache_hit_tokens),
-    reasoning: numberOf(objectOf(usage.completion_tokens_details).reasoning_tokens),
-  }
+function choicesAskedFor(request: KeyedRequest): number {
+  const prompt = fieldText(request, 'prompt')
+  // A list of numbers is one prompt, given as tokens.
+  const prompts = prompt && /^\[["[]/.test(prompt) ? (JSON.parse(prompt) as unknown[]).length : 1
+  return prompts * (Number(fieldText(request, 'n')) || 1)
 }

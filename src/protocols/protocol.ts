@@ -21,6 +21,8 @@ export interface ParsedAnswer {
   framing: Framing
   contentType: string
   events: AnswerEvent[]
+  /** An unstreamed answer that is not text. It then has one empty event. */
+  binary?: Buffer | undefined
 }
 
 export interface Verdict {
@@ -39,8 +41,9 @@ export type PieceKind = 'text' | 'reasoning' | 'call-id' | 'call-name' | 'argume
 /**
  * Takes one piece of an answer. Pieces with the same `channel` and `kind` join into one string.
  * `path` locates the string in the event, and is left out when `text` does not stand there as one string.
+ * After a piece that `ends` its string, the channel starts another.
  */
-export type PieceSink = (channel: string, kind: PieceKind, text: unknown, path?: Path) => void
+export type PieceSink = (channel: string, kind: PieceKind, text: unknown, path?: Path, ends?: boolean) => void
 
 export interface Refusal {
   status: number
@@ -64,6 +67,8 @@ export interface Protocol {
   restate?(body: Body, headers: Headers): Promise<Body>
   /** Why this request must reach the provider, if it changes state there. */
   stateful?(request: KeyedRequest): string | undefined
+  /** Whether the model also reads earlier turns that the request names but does not spell out. */
+  continues?(request: KeyedRequest): boolean
   /** The model, where the body's `model` member does not name it. */
   modelOf?(request: KeyedRequest): string | undefined
 
@@ -73,8 +78,8 @@ export interface Protocol {
   /** Gives out the text and tool calls in one event's JSON. */
   pieces?(data: unknown, take: PieceSink): void
   /** Whether the string at this path is signed, encrypted or encoded, and so must never change. */
-  sealed?(path: Path, data: unknown): boolean
-  /** Where an event holds its token counts. Indexes of a top-level array are not part of these. */
+  sealed?(path: Path, data: unknown, events?: readonly AnswerEvent[]): boolean
+  /** Where an event holds its token counts. `*` is any index; those of a top-level array are left out. */
   usageAt?: readonly (readonly string[])[]
 
   /** One of our own errors, in the envelope that this protocol's clients read. */
@@ -87,4 +92,14 @@ export interface Protocol {
 export function commonErrorBody({ status, code, message }: Refusal): string {
   const type = status < 500 ? 'invalid_request_error' : 'api_error'
   return JSON.stringify({ type: 'error', error: { type, code, param: null, message } })
+}
+
+let wholeCalls = 0
+
+/** Gives out a tool call that arrives in one piece. It may have no id or index to tell it from the next. */
+export function takeWholeCall(take: PieceSink, id: unknown, name: unknown, input: unknown): void {
+  const channel = `whole call ${wholeCalls++}`
+  take(channel, 'call-id', id)
+  take(channel, 'call-name', name)
+  take(channel, 'arguments', JSON.stringify(input))
 }

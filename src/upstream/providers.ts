@@ -1,9 +1,11 @@
+const VERTEX = 'https://aiplatform.googleapis.com'
+
 /** The built-in routes. A client's base URL is the route plus what the provider's own has after this address. */
 export const BUILT_IN_UPSTREAMS: Readonly<Record<string, string>> = {
   openai: 'https://api.openai.com',
   anthropic: 'https://api.anthropic.com',
   gemini: 'https://generativelanguage.googleapis.com',
-  vertex: 'https://aiplatform.googleapis.com',
+  vertex: VERTEX,
   ollama: 'http://127.0.0.1:11434',
   deepseek: 'https://api.deepseek.com',
   openrouter: 'https://openrouter.ai/api',
@@ -13,6 +15,23 @@ export const BUILT_IN_UPSTREAMS: Readonly<Record<string, string>> = {
   together: 'https://api.together.xyz',
   vllm: 'http://127.0.0.1:8000',
   llamacpp: 'http://127.0.0.1:8080',
+}
+
+const VERTEX_LOCATION = /^\/v\w+\/projects\/[^/]+\/locations\/(?:([a-z]+-[a-z]+\d+)|(us|eu))\//
+const VERTEX_REGION =
+  /^https:\/\/(?:[a-z]+-[a-z]+\d+-aiplatform|aiplatform\.(?:us|eu)\.rep)\.googleapis\.com$/
+
+/** Vertex AI serves each location from a host of its own, which Google's SDKs pick in the same way. */
+export function regionalOrigin(origin: string, path: string): string {
+  const location = origin === VERTEX && VERTEX_LOCATION.exec(path)
+  if (!location) return origin
+  const [, region, area] = location
+  return `https://${region ? `${region}-aiplatform` : `aiplatform.${area}.rep`}.googleapis.com`
+}
+
+/** The origin under which the built-in routes list this one. */
+export function listedOrigin(origin: string): string {
+  return VERTEX_REGION.test(origin) ? VERTEX : origin
 }
 
 /** Their values are kept out of keys, entries and logs, and strict runs get placeholders for them. */

@@ -1,5 +1,5 @@
 import { RepriseError, UsageError } from '../errors.ts'
-import { BUILT_IN_UPSTREAMS } from './providers.ts'
+import { BUILT_IN_UPSTREAMS, regionalOrigin } from './providers.ts'
 
 export interface Route {
   name: string
@@ -93,7 +93,7 @@ export function targetOf(route: Route, rest: string, query: string): Target {
   }
   const path = route.basePath + withOneVersion(route, rest) || '/'
   const fullQuery = route.query && query ? `${route.query}&${query}` : route.query || query
-  return { route, path, url: route.origin + path + (fullQuery && `?${fullQuery}`) }
+  return { route, path, url: regionalOrigin(route.origin, path) + path + (fullQuery && `?${fullQuery}`) }
 }
 
 /** Clients disagree on whether a base URL holds `/v1`. Either way a call has one destination, and so one key. */
