@@ -26,7 +26,7 @@ export const anthropic: Wire = {
     },
   }),
 
-  serves: (pathname) => pathname.endsWith('/messages'),
+  serves: (pathname) => /\/messages$|awPredict$/.test(pathname),
   wantsStream: ({ json }) => json?.stream === true,
 
   plain: (answer) => ({
@@ -77,8 +77,7 @@ function toolUse(call: ToolCall) {
 }
 
 /** Each content block whole, and as the start and deltas that stream it. */
-function blocks({ serial, thinking, text, toolCalls }: WholeAnswer) {
-  const signature = Buffer.from(`signature of answer ${serial}`).toString('base64')
+function blocks({ thinking, signature, text, toolCalls }: WholeAnswer) {
   const deltas = (type: string, member: string, value: string): object[] =>
     fragments(value).map((piece) => ({ type, [member]: piece }))
   const thinkingBlock = {

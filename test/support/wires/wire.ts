@@ -12,6 +12,9 @@ export interface Answer {
   text?: string
   /** Signed, where the format has signatures. */
   thinking?: string
+  /** Of the thinking. One that was never given before, unless set. */
+  signature?: string
+  /** An empty id leaves it out, where the format allows that. */
   toolCalls?: Array<Omit<ToolCall, 'id'> & { id?: string }>
   usage?: { input: number; output: number }
   /** `stop` becomes the format's tool-use reason when there are tool calls. */
@@ -69,6 +72,7 @@ export function completeAnswer(answer: Answer): WholeAnswer {
     serial,
     text: answer.text ?? (answer.toolCalls ? '' : `This is answer number ${serial} from the stand-in.`),
     thinking: answer.thinking ?? '',
+    signature: answer.signature ?? Buffer.from(`signature of answer ${serial}`).toString('base64'),
     toolCalls: (answer.toolCalls ?? []).map((call, index) => ({ id: `call_${serial}_${index}`, ...call })),
     usage: answer.usage ?? { input: 120, output: 30 },
     finish: answer.finish ?? 'stop',
