@@ -1,0 +1,110 @@
+// An engine inside the user's process: what `createReprise`, `register` and the test helper have in common.
+import { AsyncLocalStorage } from 'node:async_hooks'
+import type { Mode } from '../engine/modes.ts'
+import { Run, type RunOptions } from '../engine/run.ts'
+import { messageOf, RepriseError, UsageError } from '../errors.ts'
+import { type RunReport, renderReport } from '../report/reporter.ts'
+import { Addresses, insideOuterRun } from '../setup/addresses.ts'
+import { type Instance, openInstance } from '../setup/instance.ts'
+import { outerRunOf } from '../setup/outer-run.ts'
+import type { Settings } from '../setup/settings.ts'
+import { workspaceOf } from '../setup/workspace.ts'
+import { FetchDoor } from './fetch.ts'
+import type { FetchInput } from './request.ts'
+
+/**
+ * Strict mode refused a call of this run, and the program went on as if it had not.
+ *
+ * @example
+ * if (error instanceof StrictMissError) console.log(error.report.explanations)
+ */
+export class StrictMissError extends RepriseError {
+  override name = 'StrictMissError'
+  readonly report: RunReport
+
+  constructor(report: RunReport) {
+    super('reprise_miss', `Strict mode refused a call.\n${renderReport(report)}`)
+    this.report = report
+  }
+}
+
+interface Opened {
+  instance: Instance
+  door: FetchDoor
+  /** For calls outside this library's runs. */
+  base: Run
+}
+
+export interface LibraryOptions {
+  /** Shared with other processes, where no `reprise run` gives one. */
+  command?: string
+  /** The run of a call whose asynchronous context has none. */
+  fallbackRun?(): Run | undefined
+}
+
+export class Library {
+  readonly settings: Settings
+  private readonly options: LibraryOptions
+  /** Costs nothing until the first run. */
+  private readonly context = new AsyncLocalStorage<Run>()
+  private readonly opening: Promise<Opened>
+  private opened: Opened | undefined
+  private closing: Promise<void> | undefined
+
+  constructor(settings: Settings, options: LibraryOptions = {}) {
+    this.settings = insideOuterRun(settings)
+    this.options = options
+    // Taken now, since the user may go on to make ours the global one.
+    this.opening = this.open(globalThis.fetch)
+    // Each use reports the failure.
+    this.opening.catch(() => {})
+  }
+
+  private async open(ordinaryFetch: typeof fetch): Promise<Opened> {
+    const outer = outerRunOf(this.settings.env)
+    const instance = await openInstance(this.settings, outer?.command ?? this.options.command)
+    const { engine } = instance
+    const workspace = this.settings.values.workspace ?? outer?.workspace
+    const base = outer ? engine.openRun({ values: { workspace } }) : engine.root
+    return { instance, base, door: new FetchDoor(engine, new Addresses(instance), ordinaryFetch) }
+  }
+
+  /** Runs `action` in the order of asking, and at once if the engine is ready. */
+  async use<Result>(action: (opened: Opened, run: Run) => Result | Promise<Result>): Promise<Result> {
+    if (this.closing) throw new UsageError('This cache is closed. Make another with createReprise().')
+    const run = this.currentRun()
+    const opened = this.opened ?? (this.opened = await this.opening)
+    return action(opened, run ?? opened.base)
+  }
+
+  currentRun(): Run | undefined {
+    return this.context.getStore() ?? this.options.fallbackRun?.()
+  }
+
+  fetch(input: FetchInput, init?: RequestInit): Promise<Response> {
+    return this.use(({ door }, run) => door.fetch(input, init, run))
+  }
+
+  setMode(mode: Mode): void {
+    const run = this.currentRun() ?? this.opened?.base
+    if (run) return run.setMode(mode)
+    // The engine is still opening. What its options already forbid is refused now.
+    new Run({ mode: this.settings.mode }).setMode(mode)
+    this.use((_, base) => base.setMode(mode)).catch((error: unknown) => this.settings.warn(messageOf(error)))
+  }
+
+  /** Inside `parent`, or inside no other run. */
+  openRun({ instance, base }: Opened, options: RunOptions, parent = base): Run {
+    const inherited = parent === base ? workspaceOf(this.settings) : undefined
+    const values = { ...options.values, workspace: options.values?.workspace ?? inherited }
+    return instance.engine.openRun({ ...options, values }, parent)
+  }
+
+  inRun<Result>(run: Run, action: () => Result): Result {
+    return this.context.run(run, action)
+  }
+
+  close(): Promise<void> {
+    return (this.closing ??= this.use(({ instance }) => instance.close()))
+  }
+}
