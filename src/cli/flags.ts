@@ -17,7 +17,7 @@ export function addSharedFlags(command: Command, names: readonly OptionName[] = 
 }
 
 /** From the shared flags among a command's, and the environment. */
-export function settingsOf(flags: Record<string, unknown>): Settings {
+export function settingsOf(flags: Record<string, unknown>, onWarning?: Options['onWarning']): Settings {
   const shared = Object.fromEntries(ALL.map((name) => [name, flags[name]])) as Options
-  return resolveSettings(shared, process.env, 'flag')
+  return resolveSettings({ ...shared, onWarning }, process.env, 'flag')
 }

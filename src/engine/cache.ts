@@ -19,6 +19,8 @@ export interface CacheOptions extends ReplayOptions {
   maxAgeMs?: number | undefined
   /** This cache's mode for a call, where that is not the call's own. A strict call is strict regardless. */
   modeOf?(call: Call): Mode
+  /** Nothing is written, whatever the mode. */
+  readOnly?: boolean | undefined
   /** Another cache lies further in, so a strict call that misses here goes on to it. */
   hasCacheInside?: boolean
   /** Tells the user at once. */
@@ -43,7 +45,8 @@ class Cache {
   async handle(call: Call, next: Next): Promise<Answer> {
     const { options } = this
     const { protocol, trace } = call
-    const mode = call.mode === 'strict' || !options.modeOf ? call.mode : options.modeOf(call)
+    const asked = call.mode === 'strict' || !options.modeOf ? call.mode : options.modeOf(call)
+    const mode = options.readOnly && writes(asked) ? 'read' : asked
     if (!protocol) return this.bypass(call, next, mode, 'not-cacheable')
 
     const keying = keyCall(call, protocol, options.maxBody)
@@ -138,6 +141,7 @@ class Cache {
     const { recordings, warn } = this.options
     if (why === 'damaged' || why === 'newer-format') warn(detail as string)
     if (why === 'store-failed') warn(`The cache at ${recordings.location} cannot be read: ${detail}`)
+    else void recordings.warning?.().then((text) => text && warn(text))
     if (this.wasEmpty || why === 'store-failed') return undefined
     return (this.wasEmpty = isEmpty(recordings).catch(() => false))
   }

@@ -137,6 +137,7 @@ function asRefusal(thrown: unknown, run: Run): RepriseError {
 export function errorAnswer(error: RepriseError, path: string, protocol?: Protocol): Answer {
   const headers: Answer['headers'] = { 'content-type': 'application/json', 'x-reprise-error': error.code }
   if (error.status < 500) headers['x-should-retry'] = 'false'
+  if (error.status === 503) headers['retry-after'] = '1'
   return {
     status: error.status,
     headers,

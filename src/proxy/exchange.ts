@@ -29,11 +29,13 @@ export function forward(
   let length = 0
   request.on('data', (chunk: Buffer) => {
     length += chunk.length
-    if (length <= engine.maxBody) chunks.push(chunk)
-    else if (!response.headersSent) answerError(request, response, tooLarge(engine.maxBody))
+    // Once it is refused, the rest is read and dropped, so that the client gets to see the refusal.
+    if (response.headersSent) chunks.length = 0
+    else if (length <= engine.maxBody) chunks.push(chunk)
+    else answerError(request, response, tooLarge(engine.maxBody))
   })
   request.on('end', () => {
-    if (length > engine.maxBody) return
+    if (response.headersSent) return
     withOthers(() => {
       engine
         .handle({ method, url, path, route, headers, body: new Body(chunks), client, run })

@@ -41,9 +41,13 @@ export interface Recordings {
   request(id: string): Promise<StoredRequest | undefined>
   remove(id: string): Promise<void>
   close(): Promise<void>
+  /** As a `Store` has them. */
+  readonly isEmpty?: (() => Promise<boolean>) | undefined
+  readonly warning?: (() => Promise<string | undefined>) | undefined
 }
 
 export async function isEmpty(recordings: Recordings): Promise<boolean> {
+  if (recordings.isEmpty) return recordings.isEmpty()
   for await (const _ of recordings.list()) return false
   return true
 }

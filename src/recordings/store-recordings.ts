@@ -16,12 +16,16 @@ const SHARED_AT_ONCE = 16
 export class StoreRecordings implements Recordings {
   readonly store: Store
   readonly location: string
+  readonly isEmpty: Recordings['isEmpty']
+  readonly warning: Recordings['warning']
   private trusted = new Set<string>()
   private trustedSince = 0
 
   constructor(store: Store) {
     this.store = store
     this.location = store.location
+    this.isEmpty = store.isEmpty?.bind(store)
+    this.warning = store.warning?.bind(store)
   }
 
   async read({ request }: Lookup, draw: number): Promise<Entry | undefined> {

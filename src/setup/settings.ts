@@ -15,6 +15,8 @@ type Parsed = { [name in OptionName]?: ReturnType<(typeof OPTION_RULES)[name]['p
 
 /** Checked options. One that the user did not give is undefined, so that its absence can mean something. */
 export interface Settings extends Parsed, Pick<Options, 'steps'> {
+  /** No cache is written, whatever the mode. */
+  readOnly?: boolean | undefined
   env: Environment
   values: AttemptValues
   credentials: string[]

@@ -5,9 +5,9 @@ import { isIP } from 'node:net'
 import { pipeline, type Transform } from 'node:stream'
 import { checkServerIdentity } from 'node:tls'
 import { createBrotliDecompress, createUnzip } from 'node:zlib'
+import { agentFor, proxyFor } from '../agents.ts'
 import { codeOf, messageOf, RepriseError } from '../errors.ts'
 import type { Headers } from '../key/address.ts'
-import { agentFor, proxyFor } from './agents.ts'
 import type { Answer, UpstreamRequest } from './exchange.ts'
 
 const HOP_BY_HOP = new Set([
