@@ -3,8 +3,8 @@ import { createHash } from 'node:crypto'
 import http from 'node:http'
 import https from 'node:https'
 import { AwsV4Signer } from 'aws4fetch'
+import { agentFor } from '../agents.ts'
 import { messageOf, UsageError } from '../errors.ts'
-import { agentFor } from '../upstream/agents.ts'
 import { Hiccup } from './backend.ts'
 
 export interface S3Request {
