@@ -1,11 +1,10 @@
 // From a whole answer to an entry.
 import { Tokenizer } from '../key/tokens.ts'
 import { type AnswerPart, assemble, textOfPart } from '../protocols/assemble.ts'
-import type { Protocol } from '../protocols/protocol.ts'
+import type { ParsedAnswer, Protocol } from '../protocols/protocol.ts'
 import { bindingsOf } from '../protocols/rebinding.ts'
 import { type AnswerBytes, checksumOf, contentOf, type Entry } from '../recordings/entry.ts'
 import { pack } from '../recordings/packing.ts'
-import type { CollectedAnswer } from './gate.ts'
 import { type Keyed, modelOf } from './keying.ts'
 import type { Candidate } from './live.ts'
 import type { Run } from './run.ts'
@@ -43,7 +42,7 @@ export function entryFor(
   }
 }
 
-function bytesOf({ binary, framing, events }: CollectedAnswer): AnswerBytes {
+function bytesOf({ binary, framing, events }: ParsedAnswer): AnswerBytes {
   if (binary) return { base64: binary.toString('base64') }
   return framing === 'whole'
     ? { text: events[0]?.text ?? '' }

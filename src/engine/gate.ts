@@ -6,11 +6,6 @@ import type { ParsedAnswer, Protocol } from '../protocols/protocol.ts'
 
 export const LARGEST_ANSWER = 256 * 2 ** 20
 
-export interface CollectedAnswer extends ParsedAnswer {
-  /** An unstreamed answer that is not text. It then has one empty event. */
-  binary: Buffer | undefined
-}
-
 export class Gate {
   ending: 'closing' | 'final' | undefined
   /** Why the answer is only passed on. */
@@ -50,7 +45,7 @@ export class Gate {
   }
 
   /** Call once, after the last chunk. Undefined if the answer is unreadable. */
-  collected(): CollectedAnswer | undefined {
+  collected(): ParsedAnswer | undefined {
     const { framing, contentType, events } = this
     const rest = Buffer.concat(this.partial)
     const isText = isUtf8(rest)

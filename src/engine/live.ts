@@ -2,19 +2,19 @@
 import { messageOf } from '../errors.ts'
 import { asBuffer } from '../key/body.ts'
 import type { KeyedRequest } from '../key/request.ts'
-import type { Protocol, Verdict } from '../protocols/protocol.ts'
+import type { ParsedAnswer, Protocol, Verdict } from '../protocols/protocol.ts'
 import type { Timing } from '../recordings/entry.ts'
 import { type Answer, chunksOf } from '../upstream/exchange.ts'
 import type { Call, Next } from './call.ts'
 import type { Flight } from './flight.ts'
-import { type CollectedAnswer, Gate, LARGEST_ANSWER } from './gate.ts'
+import { Gate, LARGEST_ANSWER } from './gate.ts'
 import { Outbox } from './outbox.ts'
 import type { Live, NotStored } from './outcome.ts'
 import { lostClaim } from './refusals.ts'
 
 /** A whole, successful answer. */
 export interface Candidate {
-  answer: CollectedAnswer
+  answer: ParsedAnswer
   verdict: Verdict
   timing: Timing
 }

@@ -60,18 +60,19 @@ function strandsOf(protocol: Protocol, { events, framing }: ParsedAnswer, finder
     eventOffset += event.length
     if (data === undefined) continue
     const joined = new Map<string, Strand>()
-    protocol.pieces?.(data, (channel, kind, text, path) => {
+    protocol.pieces?.(data, (channel, kind, text, path, ends) => {
       if (!path || typeof text !== 'string') return
       const name = `${kind} ${channel}`
       if (!channels.has(name)) channels.set(name, open(kind === 'arguments', false))
       joined.set(path.join('\n'), channels.get(name) as Strand)
+      if (ends) channels.delete(name)
     })
     visitLiterals(jsonInPlace(event, framing), (path, start, end, isName) => {
       if (event[start] !== '"') return
       const raw = event.slice(start + 1, end - 1)
       const text = raw.includes('\\') ? (JSON.parse(`"${raw}"`) as string) : raw
       const channel = isName || joined.size === 0 ? undefined : joined.get(path.join('\n'))
-      if ((!channel && !finder.mayOccurIn(text)) || protocol.sealed?.(path, data)) return
+      if ((!channel && !finder.mayOccurIn(text)) || protocol.sealed?.(path, data, events)) return
       const member = isName ? '' : String(path.at(-1))
       const strand = channel ?? open(member === 'arguments', /id$/i.test(member))
       strand.text += text

@@ -30,8 +30,10 @@ export function bindingsOf(
   const bindings: Bindings = {}
   const ids = idsOf(answer, parts, request)
   if (ids.size > 0) bindings.ids = Object.fromEntries(ids)
-  if (request.held.size > 0) {
-    bindings.values = Object.fromEntries([...request.held].sort().map((name) => [name, attempt[name]]))
+  // A conversation that the provider keeps holds its values there.
+  const held = protocol.continues?.(request) ? (Object.keys(attempt) as ValueName[]) : [...request.held]
+  if (held.length > 0) {
+    bindings.values = Object.fromEntries(held.sort().map((name) => [name, attempt[name]]))
     const finder = new Finder(soughtValues(bindings.values))
     const mayHold =
       answer.events.some((event) => finder.mayOccurIn(event.text)) ||

@@ -9,7 +9,7 @@ export function zeroUsage(protocol: Protocol, answer: string, framing: Framing):
   const names = usageAt.map((path) => `"${path.at(-1)}"`)
   const isUsage = (path: Path): boolean => {
     const skipped = typeof path[0] === 'number' ? 1 : 0
-    return usageAt.some((usage) => usage.every((name, i) => path[i + skipped] === name))
+    return usageAt.some((usage) => usage.every((name, i) => name === '*' || path[i + skipped] === name))
   }
   const zeroed = splitEvents(answer, framing).map((event) => {
     if (!names.some((name) => event.includes(name)) || parseEvent(event, framing).data === undefined)
