@@ -1,15 +1,221 @@
+// Explains a run's misses, each against the nearest entry of the cache where it was looked up.
+import { messageOf, UsageError } from '../errors.ts'
+import type { RequestRecord } from '../key/request.ts'
 import type { Environment } from '../key/values.ts'
 import type { Recordings } from '../recordings/recordings.ts'
+import { type LoggedCall, wasStored } from './calls.ts'
+import { diagnoseDifferences, diagnoseOutcome, diagnosis } from './causes.ts'
+import { type IndexedEntry, type IndexOptions, indexEntries } from './entry-index.ts'
 import type { Explanation } from './explanation.ts'
-import type { RunLog } from './runs.ts'
+import { type FirstMiss, firstMisses, needsExplaining } from './follow-on.ts'
+import { areUnrelated, NearestSearch } from './nearest.ts'
+import { promptOf } from './prompt.ts'
+import { WHY_UNREPLAYABLE } from './report.ts'
+import { type CacheChoice, RunCaches } from './run-caches.ts'
+import { entryIdOf, listRuns, type RunLog, readRunById } from './runs.ts'
 
-export interface ExplainOptions {
-  open?: Recordings[]
-  env?: Environment
-  withinMs?: number
-  only?: 'refused'
+export interface ExplainOptions extends CacheChoice, Pick<IndexOptions, 'onProgress'> {
+  env?: Environment | undefined
+  /** Leaves out the misses that went to the provider. */
+  only?: 'refused' | undefined
+  /** How many first misses to explain. Refused ones go before others. */
+  limit?: number | undefined
+  /** How long to spend on reading entries that the index lacks. */
+  withinMs?: number | undefined
 }
 
-export async function explainRun(run: RunLog, _options: ExplainOptions = {}): Promise<Explanation[]> {
-  return run.file?.explanations ?? []
+/** With both requests, where they are known, and with nothing left out of the diffs. */
+export interface FullExplanation extends Explanation {
+  sent?: RequestRecord | undefined
+  recorded?: RequestRecord | undefined
+}
+
+export const DEFAULT_LIMIT = 100
+const PROMPT_LENGTH = 60
+const EARLIER_RUNS = 10
+const LARGEST_EARLIER_RUN = 5000
+
+/** One explanation for each cause and change, in the order of their first calls. */
+export async function explainRun(run: RunLog, options: ExplainOptions = {}): Promise<Explanation[]> {
+  const { only, limit = DEFAULT_LIMIT, cache } = options
+  // They describe the cache as it was where the run happened.
+  const given = (cache ? undefined : run.file?.explanations) ?? []
+  const covered = new Set(
+    given.flatMap(({ call, alike, followers }) => [call.number, ...alike, ...followers]),
+  )
+  const firsts = firstMisses(run, (call) => (!only || call.kind === only) && !covered.has(call.number))
+  const chosen = firsts.sort(byInterest).slice(0, limit)
+  const explainer = new Explainer(run, options)
+  const groups = new Map<string, Explanation>()
+  try {
+    for (const { call, followers } of chosen.sort((a, b) => a.call.number - b.call.number)) {
+      const { sent: _sent, recorded: _recorded, ...explanation } = await explainer.explain(call, false)
+      const signature = signatureOf(explanation)
+      const group = groups.get(signature) ?? explanation
+      groups.set(signature, group)
+      if (group !== explanation) group.alike.push(call.number)
+      group.followers = group.followers.concat(followers)
+    }
+  } finally {
+    await explainer.close()
+  }
+  return [...given, ...groups.values()].sort((a, b) => a.call.number - b.call.number)
+}
+
+/** Explains one miss by itself, even if it follows from another. */
+export async function explainCall(
+  run: RunLog,
+  number: number,
+  options: ExplainOptions = {},
+): Promise<FullExplanation> {
+  const call = run.calls().find((each) => each.number === number)
+  if (!call) throw new UsageError(`The log of run ${run.id} has no call ${number}.`)
+  if (!needsExplaining(call))
+    throw new UsageError(
+      `Call ${number} did not miss: it was a ${call.kind === 'hit' ? 'hit' : 'call that is not looked up'}.`,
+    )
+  const explainer = new Explainer(run, options)
+  const explanation = await explainer.explain(call, true).finally(() => explainer.close())
+  const followers = firstMisses(run, () => true).find((first) => first.call === call)?.followers ?? []
+  return { ...explanation, followers }
+}
+
+/** A server's log is long, and its latest misses are the ones that somebody is asking about. */
+function byInterest({ call: a }: FirstMiss, { call: b }: FirstMiss): number {
+  const rank = ({ run, number }: LoggedCall): number => (run ? number : -number)
+  return Number(b.kind === 'refused') - Number(a.kind === 'refused') || rank(a) - rank(b)
+}
+
+function signatureOf({
+  call,
+  cause,
+  reason,
+  remedy,
+  changes,
+  moreChanges,
+  notStoredEarlier,
+}: Explanation): string {
+  const edits = changes.map(({ path, segments }) => [
+    path,
+    segments.filter(({ kind }) => kind === 'removed' || kind === 'added'),
+  ])
+  const isOwn = cause === 'draws-used-up' || (cause === 'new' && call.kind === 'refused')
+  const place = cause === 'not-cacheable' ? call.destination : call.cache
+  return JSON.stringify([
+    call.kind,
+    reason,
+    remedy,
+    place,
+    edits,
+    moreChanges,
+    notStoredEarlier,
+    isOwn && call.key,
+  ])
+}
+
+class Explainer {
+  private readonly run: RunLog
+  private readonly options: ExplainOptions
+  private readonly caches: RunCaches
+  private readonly searches = new Map<Recordings, Promise<NearestSearch>>()
+  /** By entry, the number of the call that recorded it in this run. */
+  private readonly recordedBy = new Map<string | undefined, number>()
+  private unstored: Map<string | undefined, LoggedCall> | undefined
+
+  constructor(run: RunLog, options: ExplainOptions) {
+    this.run = run
+    this.options = options
+    this.caches = new RunCaches(run, options)
+    for (const call of run.calls()) if (wasStored(call)) this.recordedBy.set(entryIdOf(call), call.number)
+  }
+
+  close(): Promise<void> {
+    return this.caches.close()
+  }
+
+  async explain(call: LoggedCall, uncut: boolean): Promise<FullExplanation> {
+    const sent = await this.caches.requestOf(call).catch(() => undefined)
+    const prompt = sent && promptOf(sent, PROMPT_LENGTH)
+    const base = { call, prompt, changes: [], moreChanges: 0, followers: [], alike: [], sent }
+    const known = diagnoseOutcome(call)
+    if (known) return { ...known, ...base, nearest: await this.ownEntry(call) }
+    if (!sent) return { ...diagnosis('unknown', 'the log no longer holds it'), ...base }
+    const found = await this.compare(call, sent, uncut).catch((error: unknown) =>
+      diagnosis('unknown', messageOf(error)),
+    )
+    return { ...base, ...found, notStoredEarlier: this.notStoredEarlier(call) }
+  }
+
+  private async compare(
+    call: LoggedCall,
+    sent: RequestRecord,
+    uncut: boolean,
+  ): Promise<Partial<FullExplanation> & ReturnType<typeof diagnosis>> {
+    const recordings = await this.caches.of(call)
+    if (!recordings) return diagnosis('unknown', `${call.cache} cannot be opened from here`)
+    const search = await this.searchIn(recordings)
+    const { entries, partial } = search.index
+    // What this run recorded from here on was not there to be hit.
+    const wasThere = ({ id }: IndexedEntry): boolean =>
+      id !== call.key && (this.recordedBy.get(id) ?? 0) < call.number
+    const nearest = await search.find(sent, wasThere)
+    const recordedSince = (!wasStored(call) && entries.some(({ id }) => id === entryIdOf(call))) || undefined
+    const facts = { recordedSince, partial: partial || undefined }
+    const isUnrelated = nearest && areUnrelated(sent, nearest.differences)
+    if (!nearest || (isUnrelated && !uncut)) {
+      const wasEmpty = this.run.totals.emptyCache === call.cache || (!partial && !entries.some(wasThere))
+      return { ...(wasEmpty ? diagnosis('empty-cache', recordings.location) : diagnosis('new')), ...facts }
+    }
+    const { entry, request, differences } = nearest
+    const { id, recordedAt, model } = entry
+    return {
+      ...diagnoseDifferences(differences, { cache: call.cache, uncut }),
+      ...(isUnrelated && diagnosis('new')),
+      ...(request.missing.length > 0 &&
+        diagnosis('unknown', 'the nearest entry has lost earlier turns, as `reprise verify` shows')),
+      ...facts,
+      nearest: { id, recordedAt: new Date(recordedAt).toISOString(), model, run: entry.details().run },
+      recorded: request,
+    }
+  }
+
+  private searchIn(recordings: Recordings): Promise<NearestSearch> {
+    const { env, onProgress, withinMs = Infinity } = this.options
+    const search =
+      this.searches.get(recordings) ??
+      indexEntries(recordings, { env, onProgress, deadline: performance.now() + withinMs }).then(
+        (index) => new NearestSearch(recordings, index),
+      )
+    this.searches.set(recordings, search)
+    return search
+  }
+
+  /** The last draw that there was, or the entry that was too old, if it is still there. */
+  private async ownEntry(call: LoggedCall): Promise<Explanation['nearest']> {
+    const { why, draw = 0 } = call
+    if (why !== 'draws-used-up' && (why !== 'expired' || wasStored(call))) return undefined
+    const id = entryIdOf(why === 'expired' ? call : { ...call, draw: draw - 1 }) as string
+    const entry = await this.caches
+      .of(call)
+      .then((recordings) => recordings?.entry(id))
+      .catch(() => undefined)
+    return entry && { id, recordedAt: entry.recordedAt, model: entry.model, run: entry.run }
+  }
+
+  private notStoredEarlier(call: LoggedCall): string | undefined {
+    const { env } = this.options
+    this.unstored ??= new Map(
+      (this.run.file ? [] : listRuns({ env, limit: EARLIER_RUNS }))
+        .filter(
+          ({ totals }) => Object.keys(totals.unreplayable).length > 0 && totals.calls <= LARGEST_EARLIER_RUN,
+        )
+        .flatMap(({ id }) => readRunById(id, env).calls())
+        .filter(({ kind, notStored }) => kind === 'miss' && notStored)
+        .map((each) => [`${each.cache} ${each.key}`, each]),
+    )
+    const earlier = this.unstored.get(`${call.cache} ${call.key}`)
+    if (!earlier?.notStored || earlier.at >= call.at) return undefined
+    const { why, detail } = earlier.notStored
+    return `${WHY_UNREPLAYABLE[why]}${detail ? ` (${detail})` : ''}`
+  }
 }

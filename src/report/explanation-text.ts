@@ -1,6 +1,6 @@
 // Explanations as text for a terminal.
 import type { LoggedCall } from './calls.ts'
-import type { Change, Comparison, Diagnosis, Explanation, Segment } from './explanation.ts'
+import type { Change, Comparison, Explanation, Segment } from './explanation.ts'
 import { printable } from './printable.ts'
 import type { Style } from './terminal.ts'
 import { counted, excerpt, ranges } from './words.ts'
@@ -10,6 +10,11 @@ const LABEL = 10
 
 export function renderExplanations(explanations: Explanation[], style: Style): string {
   return explanations.map((each) => renderExplanation(each, style)).join('\n')
+}
+
+/** How many misses these explain. */
+export function accountedFor(explanations: Explanation[]): number {
+  return explanations.reduce((sum, { followers, alike }) => sum + 1 + followers.length + alike.length, 0)
 }
 
 function renderExplanation(explanation: Explanation, style: Style): string {
@@ -34,8 +39,16 @@ export function describeCall({ model, method, destination, runName }: LoggedCall
 }
 
 /** Labelled sentences for before the changes. They hold recorded text as it is. */
-export function factsOf({ call, prompt, nearest, partial }: Explanation): [string, string][] {
+export function factsOf({
+  call,
+  prompt,
+  nearest,
+  partial,
+  notStoredEarlier,
+}: Explanation): [string, string][] {
   const facts: [string, string][] = [['request', describeCall(call, prompt)]]
+  if (notStoredEarlier)
+    facts.push(['earlier', `This request was sent before but not stored: ${notStoredEarlier}.`])
   if (!nearest) return facts
   const [key = '', draw] = nearest.id.split('-')
   const when = `${nearest.recordedAt.slice(0, 16).replace('T', ' ')} UTC`
@@ -74,7 +87,7 @@ export function placeOf({ path, role, kind }: Change): string {
 
 /** `names` are those of the side that has the removed text, and of the side that has the added. */
 export function renderComparison(
-  { changes, moreChanges }: Comparison & Partial<Diagnosis>,
+  { changes, moreChanges }: Comparison,
   names: [string, string],
   style: Style,
 ): string {

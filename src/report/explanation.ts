@@ -21,8 +21,6 @@ export type Cause =
   | 'history'
   | 'new'
   | 'empty-cache'
-  | 'removed'
-  | 'never-stored'
   | 'draws-used-up'
   | 'expired'
   | 'damaged'
@@ -35,7 +33,7 @@ export type Cause =
 
 export interface Diagnosis {
   cause: Cause
-  /** One sentence each. */
+  /** A clause, such as "the model changed". */
   reason: string
   remedy: string
 }
@@ -77,6 +75,8 @@ export interface Explanation extends Diagnosis, Comparison {
   alike: number[]
   /** The cache has gained an answer to this request since. */
   recordedSince?: boolean | undefined
+  /** Why the answer that an earlier run got to this very request was not stored. */
+  notStoredEarlier?: string | undefined
   /** The search ran out of time, so a nearer entry may exist. */
   partial?: boolean | undefined
 }

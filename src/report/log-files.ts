@@ -1,12 +1,12 @@
 // One command's log is a folder, which all of its processes write to:
 //   calls.jsonl, requests.jsonl   appended to; when full, each becomes `<name>.old` and the older one goes
 //   <writer>.json                 one process's totals, which stay right whatever the others have dropped
-import { appendFileSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
+import { appendFileSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { sha256 } from '../key/digest.ts'
 import type { Environment } from '../key/values.ts'
 import type { CallContext, CallResult } from './calls.ts'
-import { stateDirectory } from './state.ts'
+import { latestFirst, namesIn, stateDirectory } from './state.ts'
 import type { Totals } from './totals.ts'
 
 export const LOG_FORMAT = 1
@@ -59,14 +59,6 @@ export function logsFolder(env?: Environment): string {
 export function logIdOf(command: string): string {
   if (/^\w[\w.-]{0,78}\w$/.test(command)) return command
   return `${command.replace(/\W+/g, '_').slice(0, 40)}-${sha256(command).slice(0, 8)}`
-}
-
-export function namesIn(folder: string): string[] {
-  try {
-    return readdirSync(folder)
-  } catch {
-    return []
-  }
 }
 
 function textOf(path: string): string {
@@ -129,19 +121,11 @@ export class Journal {
   }
 }
 
-/** The most recently active first. */
-export function logIds(logs: string): string[] {
-  return namesIn(logs)
-    .map((id) => ({ id, at: statSync(join(logs, id), { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
-    .sort((a, b) => b.at - a.at)
-    .map(({ id }) => id)
-}
-
 /** Removes the least recently active logs that are over the bounds. */
 export function sweepLogs(logs: string, weigh: boolean): void {
   if (!weigh && namesIn(logs).length <= MOST_LOGS) return
   let bytes = 0
-  logIds(logs).forEach((id, position) => {
+  latestFirst(logs).forEach((id, position) => {
     const folder = join(logs, id)
     for (const name of weigh ? namesIn(folder) : [])
       bytes += statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0

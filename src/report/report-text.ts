@@ -1,11 +1,11 @@
 // The report in words, and as text for a terminal.
-import { renderExplanations } from './explanation-text.ts'
+import { accountedFor, renderExplanations } from './explanation-text.ts'
 import { printable } from './printable.ts'
 import type { Amounts, RunReport } from './report.ts'
 import { PLAIN, type Style, table } from './terminal.ts'
 import { count, counted, dollars, duration, percent } from './words.ts'
 
-export const MOST_EXPLAINED = 5
+const MOST_EXPLAINED = 5
 
 export function money({ dollars: amount, unpriced }: Amounts): string {
   if (amount === null) return 'unknown'
@@ -66,10 +66,9 @@ export function remarks(report: RunReport): string[] {
 }
 
 /** The command that explains the misses which the report itself does not. */
-export function nextStep({ logId, warning, refused, explanations }: RunReport): string | undefined {
+function nextStep({ logId, warning, refused, explanations }: RunReport): string | undefined {
   const shown = explanations.slice(0, MOST_EXPLAINED)
-  const covered = shown.reduce((sum, each) => sum + 1 + each.followers.length + each.alike.length, 0)
-  const hasMore = covered < refused || shown.some((each) => each.partial || each.moreChanges > 0)
+  const hasMore = accountedFor(shown) < refused || shown.some((each) => each.partial || each.moreChanges > 0)
   return logId && (hasMore || (warning?.kind === 'low-rate' && refused === 0))
     ? `reprise why ${logId}`
     : undefined
@@ -91,5 +90,7 @@ export function renderReport(report: RunReport, style: Style = PLAIN): string {
   if (report.explanations.length > 0)
     text += `\n${renderExplanations(report.explanations.slice(0, MOST_EXPLAINED), style)}`
   const next = nextStep(report)
-  return next ? `${text}  Each miss is explained by: ${style.cyan(next)}\n` : text
+  return next
+    ? `${text}${report.explanations.length > 0 ? '\n' : ''}  To see why each call missed: ${style.cyan(next)}\n`
+    : text
 }

@@ -51,7 +51,7 @@ export interface RunReport extends Counts, Costs {
 
 const LOW_RATE = 0.2
 
-const WHY_UNREPLAYABLE: Record<string, string> = {
+export const WHY_UNREPLAYABLE: Record<string, string> = {
   off: 'the cache was off',
   mode: 'read mode stores nothing',
   'not-cacheable': 'the endpoint is not one that is cached',

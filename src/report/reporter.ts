@@ -17,6 +17,7 @@ import {
   resultOf,
   sameContext,
 } from './calls.ts'
+import type { ExplainOptions } from './explain.ts'
 import type { LoggedCache } from './log-files.ts'
 import { LogWriter } from './log-writer.ts'
 import { type RunReport, reportOf } from './report.ts'
@@ -44,6 +45,9 @@ interface Account {
 }
 
 const MOST_HELD_REFUSALS = 50
+const MOST_EXPLAINED = 20
+/** How long a report may spend on indexing a cache. `reprise why` has no such limit. */
+const INDEXING_MS = { afterProgram: 10_000, atShutdown: 1000 }
 
 export class Reporter implements Observer {
   readonly log: LogWriter
@@ -115,7 +119,7 @@ export class Reporter implements Observer {
     const { startedAt, tally } = this.accountOf(run)
     const name = run.tokenizer().text(run.name ?? this.log.summary.name)
     const own = { ...this.log.summary, name, mode: run.mode, startedAt, totals: tally.totals, ended: true }
-    return this.report(this.heldLog(run, summarize(run.id, [own])))
+    return this.report(this.heldLog(run, summarize(run.id, [own])), INDEXING_MS.afterProgram)
   }
 
   /**
@@ -161,24 +165,28 @@ export class Reporter implements Observer {
     const run = isLogged
       ? logIn(log.folder, summary, (writer) => log.covers(writer))
       : this.heldLog(engine.root, summary)
-    const report = await this.report(run)
+    const withinMs = exitStatus === undefined ? INDEXING_MS.atShutdown : INDEXING_MS.afterProgram
+    const report = await this.report(run, withinMs)
     if (!options.file) return report
     const { writeReport } = await import('./report-file.ts')
-    const fileError = await writeReport(options.file, report, run, this.explainOptions())
+    const fileError = await writeReport(options.file, report, run, this.explainOptions(withinMs))
     if (fileError) options.warn(fileError)
     return { ...report, fileError }
   }
 
-  private async report(run: RunLog): Promise<RunReport> {
+  private async report(run: RunLog, withinMs: number): Promise<RunReport> {
     const explain = run.totals.refused > 0 ? await import('./explain.ts') : undefined
-    const explanations = await explain?.explainRun(run, { ...this.explainOptions(), only: 'refused' })
+    const explanations = await explain?.explainRun(run, {
+      ...this.explainOptions(withinMs),
+      only: 'refused',
+      limit: MOST_EXPLAINED,
+    })
     return { ...(await reportOf(run, explanations)), logId: this.log.isKept ? this.log.id : undefined }
   }
 
-  /** A report must not keep a finished program waiting on a large cache. `reprise why` has no such limit. */
-  private explainOptions(): { open: Recordings[]; env: Environment; withinMs: number } {
+  private explainOptions(withinMs: number): ExplainOptions {
     const { caches, env } = this.options
-    return { open: caches.map((cache) => cache.recordings), env, withinMs: 10_000 }
+    return { open: caches.map((cache) => cache.recordings), env, withinMs }
   }
 
   private heldLog(run: Run, summary: RunSummary): RunLog {

@@ -12,13 +12,13 @@ import {
   LOG_FORMAT,
   type LoggedCache,
   logIdOf,
-  logIds,
   logsFolder,
   readJournal,
   readSummaries,
   type WriterSummary,
 } from './log-files.ts'
 import { type RequestLine, requestsIn } from './logged-requests.ts'
+import { latestFirst } from './state.ts'
 import { sumOf, type Totals } from './totals.ts'
 
 /** One command, with all of its processes. */
@@ -57,7 +57,7 @@ export interface PortableLog {
 /** The most recently active first. */
 export function listRuns({ env, limit }: { env?: Environment; limit?: number } = {}): RunSummary[] {
   const logs = logsFolder(env)
-  return logIds(logs)
+  return latestFirst(logs)
     .slice(0, limit)
     .flatMap((id) => summaryIn(join(logs, id)) ?? [])
 }
@@ -71,7 +71,7 @@ export function readRun(reference?: string, env?: Environment): RunLog {
 /** Never takes `start` for a file's name. */
 export function readRunById(start?: string, env?: Environment): RunLog {
   const logs = logsFolder(env)
-  const ids = logIds(logs)
+  const ids = latestFirst(logs)
   const exact = start === undefined ? undefined : ids.find((id) => id === logIdOf(start))
   const matches = exact ? [exact] : ids.filter((id) => id.startsWith(start ?? ''))
   if (start !== undefined && matches.length > 1) {

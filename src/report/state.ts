@@ -1,5 +1,5 @@
 // The user's state directory: run logs and the entry index. All of it is private and safe to delete.
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { threadId } from 'node:worker_threads'
@@ -20,4 +20,20 @@ export function replacePrivateFile(path: string, content: string | Uint8Array): 
   makePrivateFolder(dirname(path))
   writeFileSync(temporary, content, { mode: 0o600 })
   renameSync(temporary, path)
+}
+
+export function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder)
+  } catch {
+    return []
+  }
+}
+
+/** The names in a folder, the most recently changed first. */
+export function latestFirst(folder: string): string[] {
+  return namesIn(folder)
+    .map((name) => ({ name, at: statSync(join(folder, name), { throwIfNoEntry: false })?.mtimeMs ?? 0 }))
+    .sort((a, b) => b.at - a.at)
+    .map(({ name }) => name)
 }

@@ -1,0 +1,209 @@
+// A summary of every entry in a cache, kept in the state directory so that each entry is read only once.
+// The store's listing decides what exists; the file is only a memo, and may be deleted at any time.
+import { readFileSync, rmSync } from 'node:fs'
+import { join } from 'node:path'
+import { messageOf } from '../errors.ts'
+import { sha256 } from '../key/digest.ts'
+import type { Environment } from '../key/values.ts'
+import { textOfPart } from '../protocols/assemble.ts'
+import type { Usage } from '../protocols/protocol.ts'
+import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
+import type { ListedEntry, Recordings } from '../recordings/recordings.ts'
+import { promptOf } from './prompt.ts'
+import { sketchOf } from './sketch.ts'
+import { latestFirst, replacePrivateFile, stateDirectory } from './state.ts'
+import { excerpt } from './words.ts'
+
+/** Part of the file's name. Change it with the rows or the sketch. */
+const VERSION = 1
+const MOST_INDEXES = 16
+/** Fewer entries are read about as fast as their index. */
+const SMALLEST_KEPT = 20
+/** An index is held in memory, so a larger cache is indexed in part. */
+const MOST_ENTRIES = 500_000
+const READS_AT_ONCE = 16
+const EXCERPT_LENGTH = 200
+const [TAB, NEWLINE] = [9, 10]
+
+export interface EntryDetails {
+  protocol?: string | undefined
+  destination?: string | undefined
+  run?: string | undefined
+  usage?: Usage | undefined
+  totalMs?: number | undefined
+  messages?: number | undefined
+  /** The start of the last message. */
+  prompt?: string | undefined
+  /** The start of the answer. */
+  answer?: string | undefined
+  /** Why the entry cannot be read. */
+  problem?: string | undefined
+}
+
+/** A view of one row, whose columns are: id, stamp, sketch, time, model, details. They are decoded on demand. */
+export class IndexedEntry {
+  readonly id: string
+  readonly size: number
+  readonly bytes: Buffer
+  readonly start: number
+  /** Where the sketch stands in `bytes`. */
+  readonly sketchAt: number
+
+  constructor({ id, size }: ListedEntry, bytes: Buffer, start: number, sketchAt: number) {
+    this.id = id
+    this.size = size
+    this.bytes = bytes
+    this.start = start
+    this.sketchAt = sketchAt
+  }
+
+  /** False if its request is not known: it is damaged, or MAS wrote it. */
+  get hasSketch(): boolean {
+    return this.bytes[this.sketchAt] !== TAB
+  }
+
+  /** Milliseconds since the epoch; 0 if unknown. */
+  get recordedAt(): number {
+    return Number(this.column(1))
+  }
+
+  get model(): string | undefined {
+    return (JSON.parse(this.column(2)) as string | null) ?? undefined
+  }
+
+  details(): EntryDetails {
+    return JSON.parse(this.column(3)) as EntryDetails
+  }
+
+  row(): Buffer {
+    return this.bytes.subarray(this.start, this.bytes.indexOf(NEWLINE, this.start) + 1)
+  }
+
+  /** Counted from the sketch. */
+  private column(position: number): string {
+    let from = this.sketchAt
+    for (let i = 0; i < position; i++) from = this.bytes.indexOf(TAB, from) + 1
+    return this.bytes.toString('utf8', from, this.bytes.indexOf(position === 3 ? NEWLINE : TAB, from))
+  }
+}
+
+export interface EntryIndex {
+  /** In no particular order. */
+  entries: IndexedEntry[]
+  /** Time ran out before every entry was read, and the next call goes on from there; or there are too many. */
+  partial: boolean
+}
+
+export interface IndexOptions {
+  env?: Environment | undefined
+  onProgress?: ((done: number, total: number) => void) | undefined
+  /** A time as `performance.now()` gives it. */
+  deadline?: number | undefined
+}
+
+export async function indexEntries(recordings: Recordings, options: IndexOptions = {}): Promise<EntryIndex> {
+  const { env, onProgress, deadline = Infinity } = options
+  const folder = join(stateDirectory(env), 'index')
+  const path = join(folder, `${sha256(recordings.location).slice(0, 32)}.${VERSION}.tsv`)
+  const { bytes, rows } = load(path)
+  const entries: IndexedEntry[] = []
+  const unread: ListedEntry[] = []
+  let isListed = true
+  for await (const listed of recordings.list()) {
+    const seen = entries.length + unread.length
+    if (seen === MOST_ENTRIES || (seen % 256 === 255 && performance.now() > deadline)) {
+      isListed = false
+      break
+    }
+    const name = nameOf(listed)
+    const start = rows.get(name)
+    if (start === undefined) unread.push(listed)
+    else entries.push(new IndexedEntry(listed, bytes, start, start + name.length + 1))
+  }
+  const known = entries.length
+  let done = 0
+  try {
+    for (; done < unread.length && performance.now() < deadline; done += READS_AT_ONCE) {
+      const read = await Promise.all(
+        unread.slice(done, done + READS_AT_ONCE).map((each) => summarize(recordings, each)),
+      )
+      entries.push(...read.filter((each) => each !== undefined))
+      onProgress?.(done + read.length, unread.length)
+    }
+  } finally {
+    const isStale = entries.length > known || (isListed && known < rows.size)
+    if (isStale && (rows.size > 0 || entries.length >= SMALLEST_KEPT)) save(folder, path, entries)
+  }
+  return { entries, partial: !isListed || done < unread.length }
+}
+
+/** An entry's first two columns, which change when it does. */
+function nameOf({ id, size, modified = 0 }: ListedEntry): string {
+  return `${id}\t${size}:${Math.floor(modified)}`
+}
+
+function load(path: string): { bytes: Buffer; rows: Map<string, number> } {
+  const rows = new Map<string, number>()
+  try {
+    const bytes = readFileSync(path)
+    const text = bytes.toString('latin1')
+    for (let start = 0, end = text.indexOf('\n'); end > 0; end = text.indexOf('\n', (start = end + 1))) {
+      if (text[end - 1] === '}')
+        rows.set(text.slice(start, text.indexOf('\t', text.indexOf('\t', start) + 1)), start)
+    }
+    return { bytes, rows }
+  } catch {
+    return { bytes: Buffer.alloc(0), rows }
+  }
+}
+
+function save(folder: string, path: string, entries: IndexedEntry[]): void {
+  try {
+    replacePrivateFile(path, Buffer.concat(entries.map((entry) => entry.row())))
+    for (const name of latestFirst(folder).slice(MOST_INDEXES)) rmSync(join(folder, name), { force: true })
+  } catch {
+    // Without the memo, the next call is slower and gives the same result.
+  }
+}
+
+/** Undefined if the entry has gone since it was listed. */
+async function summarize(recordings: Recordings, listed: ListedEntry): Promise<IndexedEntry | undefined> {
+  const indexed = (
+    sketch: string,
+    time: number,
+    model: string | undefined,
+    details: EntryDetails,
+  ): IndexedEntry => {
+    const name = nameOf(listed)
+    const rest = Buffer.from(`\t${time}\t${JSON.stringify(model ?? null)}\t${JSON.stringify(details)}\n`)
+    return new IndexedEntry(
+      listed,
+      Buffer.concat([Buffer.from(`${name}\t${sketch}`, 'latin1'), rest]),
+      0,
+      name.length + 1,
+    )
+  }
+  try {
+    const [entry, request] = await Promise.all([recordings.entry(listed.id), recordings.request(listed.id)])
+    if (!entry) return undefined
+    const said = Array.isArray(entry.assembled)
+      ? entry.assembled.filter(({ type }) => type !== 'reasoning')
+      : []
+    const answer = said
+      .map((part) => (part.type === 'tool-call' ? `${part.name} ` : '') + textOfPart(part))
+      .join(' ')
+    return indexed(request ? sketchOf(request) : '', Date.parse(entry.recordedAt) || 0, entry.model, {
+      protocol: entry.protocol,
+      destination: request?.destination,
+      run: entry.run,
+      usage: entry.usage,
+      totalMs: entry.timing.totalMs,
+      messages: request?.messages.length,
+      prompt: request && promptOf(request, EXCERPT_LENGTH),
+      answer: excerpt(answer, EXCERPT_LENGTH),
+    })
+  } catch (error) {
+    if (!(error instanceof DamagedEntry || error instanceof NewerFormat)) throw error
+    return indexed('', 0, undefined, { problem: messageOf(error) })
+  }
+}

@@ -1,0 +1,116 @@
+// The recorded request that is most like a missed one. Sketches pick a few candidates; a full comparison decides.
+import { LRUCache } from 'lru-cache'
+import { type Difference, differencesOf } from '../key/difference.ts'
+import type { RequestRecord } from '../key/request.ts'
+import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
+import type { Recordings, StoredRequest } from '../recordings/recordings.ts'
+import type { EntryIndex, IndexedEntry } from './entry-index.ts'
+import { scorerFor } from './sketch.ts'
+import { likeness } from './word-diff.ts'
+
+export interface Nearest {
+  entry: IndexedEntry
+  request: StoredRequest
+  differences: Difference[]
+}
+
+const CANDIDATES = 8
+/** A candidate that scores this far below the best is not worth reading. */
+const SCORE_MARGIN = 3.5
+const KEY_LENGTH = 64
+
+export class NearestSearch {
+  readonly index: EntryIndex
+  private readonly recordings: Recordings
+  /** The misses of one run tend to have the same neighbours. */
+  private readonly requests = new LRUCache<string, Promise<StoredRequest | undefined>>({
+    max: 4 * CANDIDATES,
+  })
+
+  constructor(recordings: Recordings, index: EntryIndex) {
+    this.recordings = recordings
+    this.index = index
+  }
+
+  async find(
+    sent: RequestRecord,
+    isEligible: (entry: IndexedEntry) => boolean,
+  ): Promise<Nearest | undefined> {
+    const candidates = this.candidates(sent, isEligible)
+    const requests = await Promise.all(candidates.map(({ id }) => this.requestOf(id)))
+    let best: (Nearest & { distance: number }) | undefined
+    for (const [i, entry] of candidates.entries()) {
+      const request = requests[i]
+      if (!request) continue
+      const differences = differencesOf(request, sent)
+      const distance = distanceOf(differences)
+      const isNearer =
+        !best ||
+        distance < best.distance ||
+        (distance === best.distance && entry.recordedAt > best.entry.recordedAt)
+      if (isNearer) best = { entry, request, differences, distance }
+    }
+    return best
+  }
+
+  requestOf(id: string): Promise<StoredRequest | undefined> {
+    const request = this.requests.get(id) ?? readableRequest(this.recordings, id)
+    this.requests.set(id, request)
+    return request
+  }
+
+  private candidates(sent: RequestRecord, isEligible: (entry: IndexedEntry) => boolean): IndexedEntry[] {
+    const scoreOf = scorerFor(sent)
+    const top: { entry: IndexedEntry; score: number }[] = []
+    for (const entry of this.index.entries) {
+      // Later draws repeat the first one's request.
+      if (entry.id.length > KEY_LENGTH || !entry.hasSketch) continue
+      const score = scoreOf(entry.bytes, entry.sketchAt)
+      const last = top[CANDIDATES - 1]
+      // Among equals, as when a date changes daily, the latest recording is the one to compare with.
+      if (last && (score < last.score || (score === last.score && entry.recordedAt <= last.entry.recordedAt)))
+        continue
+      if (!isEligible(entry)) continue
+      top.push({ entry, score })
+      top.sort((a, b) => b.score - a.score || b.entry.recordedAt - a.entry.recordedAt).splice(CANDIDATES)
+    }
+    return top.filter(({ score }) => score >= (top[0]?.score ?? 0) - SCORE_MARGIN).map(({ entry }) => entry)
+  }
+}
+
+/** Undefined for an entry that is gone or unreadable. An outage still rejects. */
+export function readableRequest(recordings: Recordings, id: string): Promise<StoredRequest | undefined> {
+  return recordings.request(id).catch((error: unknown) => {
+    if (error instanceof DamagedEntry || error instanceof NewerFormat) return undefined
+    throw error
+  })
+}
+
+/** A message or field counts for 1 at most. The same words under another setting are nearer than other words. */
+function distanceOf(differences: Difference[]): number {
+  const byTop = new Map<string, number>()
+  for (const difference of differences) {
+    const sum = byTop.get(difference.top) ?? 0
+    if (sum < 1) byTop.set(difference.top, Math.min(1, sum + weightOf(difference)))
+  }
+  return [...byTop.values()].reduce((sum, each) => sum + each, 0)
+}
+
+function weightOf({ area, top, before, after, reordered }: Difference): number {
+  const isScalar = [before, after].every(
+    (text) => text === undefined || /^(?:[-\d.e]+|true|false|null)$/.test(text),
+  )
+  if (area === 'address' || top === 'model' || reordered || (area === 'field' && isScalar)) return 0.1
+  if (before === undefined || after === undefined) return area === 'field' ? 0.3 : 0.9
+  return 0.2 + 0.8 * (1 - likeness(before, after))
+}
+
+/** Whether two requests share too little for their differences to explain anything. */
+export function areUnrelated({ messages }: RequestRecord, differences: Difference[]): boolean {
+  const strange = differences.filter(({ area, top, before, after }) => {
+    if (messages.length > 0 ? area !== 'message' : !/^(?:input|prompt|query|contents?)$/.test(top))
+      return false
+    return after !== undefined && (before === undefined || likeness(before, after) < 0.25)
+  })
+  return new Set(strange.map(({ top }) => top)).size >= Math.max(1, messages.length)
+}

@@ -1,0 +1,79 @@
+// Finds the caches that a logged run used, which may have been on another machine.
+import { existsSync } from 'node:fs'
+import { isAbsolute } from 'node:path'
+import type { RequestRecord } from '../key/request.ts'
+import { openRecordings } from '../recordings/open.ts'
+import type { Recordings } from '../recordings/recordings.ts'
+import type { LoggedCall } from './calls.ts'
+import { readableRequest } from './nearest.ts'
+import { entryIdOf, type RunLog } from './runs.ts'
+
+export interface CacheChoice {
+  /** Caches that are open already. They are used where their locations match, and left open. */
+  open?: Recordings[] | undefined
+  /** As `--cache` takes it: used in place of the run's own, with the run's namespace. */
+  cache?: string | undefined
+  /** Likewise, but only if it is the run's own (a log holds no password), or that one is not on this machine. */
+  usual?: string | undefined
+}
+
+export class RunCaches {
+  private readonly run: RunLog
+  private readonly choice: CacheChoice
+  private readonly found = new Map<string, Promise<Recordings | undefined>>()
+  private readonly opened: Recordings[] = []
+
+  constructor(run: RunLog, choice: CacheChoice) {
+    this.run = run
+    this.choice = choice
+  }
+
+  /** Undefined if it cannot be reached from here, as with a program's own store. */
+  of({ cache: location }: LoggedCall): Promise<Recordings | undefined> {
+    if (location === undefined) return Promise.resolve(undefined)
+    const recordings = this.found.get(location) ?? this.find(location)
+    this.found.set(location, recordings)
+    return recordings
+  }
+
+  async requestOf(call: LoggedCall): Promise<RequestRecord | undefined> {
+    const id = entryIdOf(call)
+    const logged = call.key ? this.run.request(call.key) : undefined
+    const recordings = logged || !id ? undefined : await this.of(call)
+    return recordings ? readableRequest(recordings, id as string) : logged
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.opened.map((recordings) => recordings.close()))
+  }
+
+  private async find(location: string): Promise<Recordings | undefined> {
+    const { open, cache, usual } = this.choice
+    const { namespace, url } = this.run.caches.find((each) => each.location === location) ?? {}
+    if (cache) return this.open(cache, namespace)
+    const already = open?.find((recordings) => recordings.location === location)
+    if (already) return already
+    const { file } = this.run
+    if (isAbsolute(location) && (!file || existsSync(location))) return this.open(location)
+    const here = usual ? await this.open(usual, namespace) : undefined
+    // A report file can come from anywhere, so it never chooses a server to connect to.
+    if (file || here?.location === location) return here
+    return url ? this.open(url, namespace) : undefined
+  }
+
+  private async open(cache: string, namespace?: string): Promise<Recordings> {
+    const recordings = await openRecordings(cache, namespace)
+    this.opened.push(recordings)
+    return recordings
+  }
+}
+
+/** From the log for a miss, and from the cache for a hit. */
+export function requestOf(
+  run: RunLog,
+  call: LoggedCall,
+  choice: CacheChoice = {},
+): Promise<RequestRecord | undefined> {
+  const caches = new RunCaches(run, choice)
+  return caches.requestOf(call).finally(() => caches.close())
+}

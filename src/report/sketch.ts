@@ -1,0 +1,114 @@
+// A request boiled down to a short string of fixed length, from which its likeness to another can be guessed.
+// A slot is two Latin-1 characters. Some hold the hash of a part; the others hold the least hash of the
+// words or messages that fall to them (one-permutation MinHash), so alike texts agree in many slots.
+import { withoutCallNumbers } from '../key/difference.ts'
+import type { RequestRecord } from '../key/request.ts'
+
+const EMPTY = 0x3fff
+/** Of a long text, this much of each end is read. */
+const READ_LENGTH = 1500
+
+/** In the order of their slots, after the number of messages. */
+const PARTS = [
+  { name: 'conversation', slots: 2, weight: 3 },
+  { name: 'beforeLast', slots: 2, weight: 1.5 },
+  { name: 'last', slots: 2, weight: 2 },
+  { name: 'address', slots: 1, weight: 0.5 },
+  { name: 'fields', slots: 2, weight: 0.5 },
+  { name: 'messages', slots: 16, weight: 4 },
+  { name: 'lastWords', slots: 24, weight: 3 },
+  { name: 'openingWords', slots: 12, weight: 1 },
+  { name: 'fieldWords', slots: 16, weight: 2 },
+] as const
+const LENGTH_WEIGHT = 1.5
+
+export function sketchOf({ method, destination, headers, sample, fields, messages }: RequestRecord): string {
+  const texts = messages.map(({ text }) => withoutCallNumbers(endsOf(text)))
+  const twice = (text: string | undefined): number[] =>
+    text ? [mix(hashOf(text)) & ~1, mix(~hashOf(text)) | 1] : []
+  const hashes: Record<(typeof PARTS)[number]['name'], number[]> = {
+    conversation: twice(messages.at(-1)?.digest),
+    beforeLast: twice(messages.at(-2)?.digest),
+    last: twice(texts.at(-1)),
+    address: [mix(hashOf(JSON.stringify([method, destination, headers, sample])))],
+    fields: twice(fields.map(({ name, text, digest }) => name + (digest ?? text)).join()),
+    messages: texts.map((text) => mix(hashOf(text))),
+    lastWords: wordHashes(texts.at(-1) ?? ''),
+    openingWords: wordHashes(texts.slice(0, Math.min(2, texts.length - 1)).join()),
+    fieldWords: wordHashes(fields.map(({ text }) => endsOf(text)).join()),
+  }
+  const slots = [
+    Math.min(messages.length, EMPTY),
+    ...PARTS.flatMap((part) => leastOf(hashes[part.name], part.slots)),
+  ]
+  return String.fromCharCode(...slots.flatMap((slot) => [0x40 + (slot >> 7), 0x40 + (slot & 0x7f)]))
+}
+
+/** Gives a function that scores a sketch standing at an offset in some bytes: the higher, the more alike. */
+export function scorerFor(request: RequestRecord): (bytes: Uint8Array, offset: number) => number {
+  const slotAt = (bytes: Uint8Array, at: number): number =>
+    (((bytes[at] as number) - 0x40) << 7) | ((bytes[at + 1] as number) - 0x40)
+  const own = Buffer.from(sketchOf(request), 'latin1')
+  const mine = Uint16Array.from({ length: own.length / 2 }, (_, slot) => slotAt(own, 2 * slot))
+  return (bytes, offset) => {
+    let score = LENGTH_WEIGHT / (1 + Math.abs(slotAt(bytes, offset) - (mine[0] as number)) / 2)
+    let slot = 1
+    for (let part = 0; part < PARTS.length; part++) {
+      const { slots, weight } = PARTS[part] as (typeof PARTS)[number]
+      let equal = 0
+      let used = 0
+      for (const end = slot + slots; slot < end; slot++) {
+        const theirs = slotAt(bytes, offset + 2 * slot)
+        if (theirs === EMPTY && mine[slot] === EMPTY) continue
+        used++
+        if (theirs === mine[slot]) equal++
+      }
+      if (equal > 0) score += (weight * equal) / used
+    }
+    return score
+  }
+}
+
+function endsOf(text: string): string {
+  return text.length <= 2 * READ_LENGTH ? text : text.slice(0, READ_LENGTH) + text.slice(-READ_LENGTH)
+}
+
+function leastOf(hashes: number[], slots: number): number[] {
+  const least = Array.from({ length: slots }, () => Infinity)
+  for (const signed of hashes) {
+    const hash = signed >>> 0
+    if (hash < (least[hash % slots] as number)) least[hash % slots] = hash
+  }
+  return least.map((hash) => (hash === Infinity ? EMPTY : (hash >>> 5) % EMPTY))
+}
+
+/** Of each pair of neighbouring words. Outside Latin and its neighbours, a character counts as a word. */
+function wordHashes(text: string): number[] {
+  const hashes: number[] = []
+  let previous = 0
+  let word = 0
+  for (let i = 0; i <= text.length; i++) {
+    const code = i < text.length ? text.charCodeAt(i) : 0
+    const isLetter = code > 127 || (code >= 48 && code <= 57) || ((code | 32) >= 97 && (code | 32) <= 122)
+    if (isLetter) word = Math.imul(word ^ code, 0x01000193)
+    if (word === 0 || (isLetter && code < 0x2000)) continue
+    hashes.push(mix(Math.imul(previous, 31) + word))
+    previous = word
+    word = 0
+  }
+  return hashes
+}
+
+/** FNV-1a. */
+function hashOf(text: string): number {
+  let hash = 0x811c9dc5
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193)
+  return hash
+}
+
+/** Spreads every bit of a hash over all the others. */
+function mix(hash: number): number {
+  const once = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b)
+  const again = Math.imul(once ^ (once >>> 13), 0xc2b2ae35)
+  return again ^ (again >>> 16)
+}
