@@ -12,6 +12,9 @@ interface CommandFile {
 const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandFile>]> = {
   run: ['run a command behind a private proxy, then report', () => import('./run.ts')],
   serve: ['start a long-lived proxy', () => import('./serve.ts')],
+  why: ['explain each miss of a run against its nearest entry', () => import('./why.ts')],
+  diff: ['show the call where two runs part, and how', () => import('./diff.ts')],
+  runs: ['list the latest runs, or show the report of one', () => import('./runs.ts')],
   compile: ['print a MAS manifest with its overrides applied', () => import('./compile.ts')],
 }
 
