@@ -1,0 +1,153 @@
+// The real `dsh` on Node 24, with the built plugin. Only the provider is a stand-in.
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import {
+  CLOSED_URL,
+  type Provider,
+  type ProviderRequest,
+  ROOT,
+  start,
+  startProvider,
+  tempDir,
+} from '../support/index.ts'
+
+const NODE = process.env.TEST_NODE24 ?? ''
+if (!NODE) throw new Error('Set TEST_NODE24 to the path of a Node 24 binary: DSH does not boot on Node 20.')
+const DSH = join(ROOT, 'test/dsh-host/cli/node_modules/.bin/dsh')
+const NO_TITLE = { id: 'session-title-llm', disabled: true }
+
+interface AttemptOptions {
+  /** Without one there is no key either. */
+  provider?: Provider
+  task?: string
+  rows?: object[]
+  env?: Record<string, string>
+  /** Put in the workspace as `given.txt`. */
+  given?: string
+}
+
+async function attempt(
+  config: object,
+  { provider, task = 'Write a note.', rows = [], env, given }: AttemptOptions = {},
+) {
+  const folder = tempDir()
+  const [workspace, home, statsFile, patch] = ['workspace', 'home', 'stats.json', 'patch.yml'].map((name) =>
+    join(folder, name),
+  ) as [string, string, string, string]
+  mkdirSync(workspace)
+  if (given) writeFileSync(join(workspace, 'given.txt'), given)
+  mkdirSync(join(home, 'node_modules'), { recursive: true })
+  symlinkSync(ROOT, join(home, 'node_modules/llm-reprise'))
+  const row = { id: 'rerun-llm-cache', name: 'llm-reprise/dsh', config: { statsFile, ...config } }
+  writeFileSync(patch, JSON.stringify([{ insert: [row] }, ...rows]))
+  const result = await start(NODE, [DSH, '--profile', 'headless', '--patch', patch, task], {
+    cwd: workspace,
+    env: {
+      HOME: home,
+      DSH_HOME: home,
+      RERUN_WORKSPACE: workspace,
+      DEEPSEEK_BASE_URL: provider?.url ?? CLOSED_URL,
+      DEEPSEEK_SEARCH_BASE_URL: CLOSED_URL,
+      DEEPSEEK_API_KEY: provider && 'test-key',
+      DSH_TELEMETRY_DISABLED: '1',
+      ...env,
+    },
+  }).finished
+  return {
+    ...result,
+    workspace,
+    stats: () => JSON.parse(readFileSync(statsFile, 'utf8')),
+    note: () => readFileSync(join(workspace, 'note.txt'), 'utf8'),
+  }
+}
+
+const resultsIn = ({ json }: ProviderRequest) =>
+  json.messages.filter(({ role }: any) => role === 'tool').length
+
+/** Writes note.txt, reads given.txt, and ends. */
+function model(request: ProviderRequest) {
+  if (!request.json.tools) return { text: 'A title' }
+  const workspace = /working directory is (\S+)\./.exec(request.json.messages[0].content)![1]!
+  const write = {
+    name: 'write',
+    input: { file_path: join(workspace, 'note.txt'), content: `${Math.random()}` },
+  }
+  const read = { name: 'read', input: { file_path: join(workspace, 'given.txt') } }
+  const steps = [
+    { toolCalls: [write] },
+    { toolCalls: [read] },
+    { text: `Done in ${workspace}: ${Math.random()}` },
+  ]
+  return steps[resultsIn(request)]!
+}
+
+test('an attempt replays strictly in another workspace, with no key and no provider', async () => {
+  const root = tempDir()
+  const provider = await startProvider(model)
+  const first = await attempt({ root }, { provider, given: 'one' })
+  expect(first).toMatchObject({ status: 0, stdout: expect.stringContaining(`Done in ${first.workspace}`) })
+  expect(first.stats()).toEqual({ hits: 0, misses: 4 })
+
+  const second = await attempt(
+    { root, mode: 'strict' },
+    { given: 'one', env: { DEEPSEEK_BASE_URL: provider.url } },
+  )
+  expect(second).toMatchObject({ status: 0, stdout: first.stdout.replace(first.workspace, second.workspace) })
+  expect(second.stats()).toEqual({ hits: 4, misses: 0 })
+  expect(second.note()).toBe(first.note())
+  expect(provider.requests).toHaveLength(4)
+})
+
+test('two variants that start together share steps one and two, and each replays', async () => {
+  const root = tempDir()
+  const provider = await startProvider(model)
+  const both = (config: object, options?: object) =>
+    Promise.all(['one', 'two'].map((given) => attempt(config, { given, rows: [NO_TITLE], ...options })))
+  const recorded = await both({ root }, { provider })
+  expect(provider.requests.map(resultsIn)).toEqual([0, 1, 2, 2])
+
+  for (const [i, rerun] of (await both({ root, mode: 'strict' })).entries()) {
+    const { stdout, workspace } = recorded[i]!
+    expect(rerun).toMatchObject({ status: 0, stdout: stdout.replace(workspace, rerun.workspace) })
+    expect(rerun.stats()).toEqual({ hits: 3, misses: 0 })
+  }
+})
+
+test('a recording that a tool result took over the compaction threshold replays by default', async () => {
+  const root = tempDir()
+  // The second answer alone stays under 80% of the window; the 30 KB that it reads go over.
+  const provider = await startProvider((request) => ({
+    ...model(request),
+    ...(resultsIn(request) === 1 && { usage: { input: 795_000, output: 30 } }),
+  }))
+  const options = { given: `${'word '.repeat(20)}\n`.repeat(300), rows: [NO_TITLE] }
+  await attempt({ root }, { provider, ...options })
+  expect(provider.requests.at(-1)!.json.messages.at(-1).content).toContain('pruned')
+
+  const second = await attempt({ root, mode: 'strict' }, options)
+  expect(second.status).toBe(0)
+  expect(second.stats()).toEqual({ hits: 3, misses: 0, hitsWithUsage: 1 })
+})
+
+test.each([
+  ['normal', 'dsh: CACHE_MISS: rerun-llm-cache: strict mode missed on'],
+  ['always', 'rerun-llm-cache: strict mode missed on'],
+])('a strict miss ends the attempt under the %s retry policy', async (mode, message) => {
+  const rows = [NO_TITLE, { id: 'llm-deepseek', config: { retryPolicy: { mode } } }]
+  const result = await attempt({ root: tempDir(), mode: 'strict' }, { rows })
+  expect(result).toMatchObject({ status: 1, stderr: expect.stringContaining(message) })
+  expect(result.stats()).toEqual({ hits: 0, misses: 1 })
+})
+
+test.each([
+  [{ root: '/srv/cache', mode: 'strcit' }, '(at mode)'],
+  [{ root: 'cache' }, 'Give an absolute path'],
+])('the config %j stops DSH before any call', async (config, message) => {
+  const provider = await startProvider(model)
+  expect(await attempt(config, { provider })).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining(message),
+  })
+  expect(provider.requests).toEqual([])
+})
