@@ -27,8 +27,8 @@ export interface MasFileOptions {
 
 type WriteOptions = Parameters<Recordings['write']>[2]
 
-/** The leaves of a run that names no provider manifest: `standard:production`, or a URL ref. */
-const USUAL_LEAVES = ['openai-direct', '']
+/** What MAS calls, and how it names it, when no ref gives a provider. */
+const DEFAULT_LEAF = { leaf: 'openai-direct', apiBase: 'https://api.openai.com/v1' }
 const PLAIN: Form = { model: undefined, stream: false, streamUsage: false }
 
 /** A file is started afresh once in a process. */
@@ -69,8 +69,8 @@ export class MasRecordings implements Recordings {
       apiBase = request.destination.replace(/\/chat\/completions(\?.*)?$/, ''),
     } = this.options
     const keys = [
-      ...(leaf === undefined ? USUAL_LEAVES : [leaf]).map((name) =>
-        routedKey(preview, { leaf: name, model: form.model ?? '', apiBase }),
+      ...[{ leaf: leaf ?? '', apiBase }, ...(this.options.apiBase ? [] : [DEFAULT_LEAF])].map((route) =>
+        routedKey(preview, { ...route, model: form.model ?? '' }),
       ),
       ...(prefix ? [masKey(preview, prefix)] : []),
       masKey(preview),
