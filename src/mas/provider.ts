@@ -113,5 +113,12 @@ export function providerStep(
     }
   }
 
-  return async (call, next) => next(call.route?.name === route.name ? await mapped(addressed(call)) : call)
+  // In the library, a client may call the manifest's address by itself.
+  const isOurs = (call: Call): boolean =>
+    call.route
+      ? call.route.name === route.name
+      : isApiBase && call.url.startsWith(`${route.origin}${route.basePath}/`)
+
+  return async (call, next) =>
+    next(isOurs(call) ? await mapped(call.route ? addressed(call) : { ...call, route }) : call)
 }

@@ -58,9 +58,11 @@ export interface Loaded {
 }
 
 function placesFor(ref: string, family: Family, anchor: string, workspace: Workspace): string[] {
-  const { folder: root } = workspace.config
+  const root = workspace.config.folder ?? workspace.anchor
   const folders = [
-    ...(root ? [root, join(root, family), join(root, 'config', family)] : []),
+    root,
+    join(root, family),
+    join(root, 'config', family),
     anchor,
     dirname(anchor),
     join(workspace.userFolder, family),

@@ -82,11 +82,14 @@ function offsetOf(document: Document, path: FieldPath): number {
 export function parseYaml(text: string, name: string): Source {
   const lineCounter = new LineCounter()
   const options = { version: '1.1', customTags: readingTags, lineCounter, prettyErrors: false } as const
-  const document = parseDocument(text, options)
+  const document = parseDocument(text.replace(/\r\n?/g, '\n'), options)
   const place = (offset: number): string => `${name}:${lineCounter.linePos(offset).line}`
   const [fault] = [...document.errors, ...document.warnings]
   if (fault) {
-    const problem = fault.code === 'MULTIPLE_DOCS' ? 'a file may hold only one document' : fault.message
+    const line = text.split(/\r\n?|\n/)[lineCounter.linePos(fault.pos[0]).line - 1]
+    const invisible = line?.includes('\xa0') ? 'this line has a no-break space. Retype its spaces' : undefined
+    const problem =
+      fault.code === 'MULTIPLE_DOCS' ? 'a file may hold only one document' : (invisible ?? fault.message)
     throw new UsageError(`${place(fault.pos[0])}: not valid YAML: ${problem}.`)
   }
   try {

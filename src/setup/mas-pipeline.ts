@@ -15,6 +15,7 @@ import { MasRecordings } from '../recordings/mas-file/mas-recordings.ts'
 import { openRecordings } from '../recordings/open.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import type { Route, Routes } from '../upstream/routes.ts'
+import { givenUpstreams } from './addresses.ts'
 import { cacheOptions, modeWith, type Pipeline, withSwitches } from './pipeline-parts.ts'
 import { DEFAULT_CACHE, DEFAULT_MAX_BODY, type Settings } from './settings.ts'
 
@@ -70,7 +71,7 @@ function listedSteps(
       leaf: merged.leaf,
       apiBase: proxy?.api_base ?? undefined,
       includePreview: params.include_preview,
-      startAfresh: write && writes(mode) && params.write_mode === 'replace',
+      startAfresh: write && writes(mode) && !settings.readOnly && params.write_mode === 'replace',
     })
     caches.push(recordings)
     // Two writers of one file in one pipeline would each wait for the other's claim.
@@ -116,7 +117,7 @@ export async function buildMasPipeline(settings: Settings, routes: Routes): Prom
   const keepsDefault = listed.length === 0 || settings.cache !== undefined || settings.mode !== undefined
 
   const provider = providerOf(merged, routes.get('openai') as Route, {
-    upstream: settings.upstream ?? {},
+    upstream: givenUpstreams(settings),
     strict: mode === 'strict',
   })
   routes.set(provider.route)
@@ -129,7 +130,13 @@ export async function buildMasPipeline(settings: Settings, routes: Routes): Prom
   if (own) {
     const access = { read: reads(defaultMode), write: writes(defaultMode) }
     const modeOf = defaultMode === mode ? undefined : limitedTo(access)
-    steps.unshift(cacheStep({ ...cacheOptions(settings, own), modeOf, hasCacheInside: files.length > 0 }))
+    // Just outside the first listed cache, or else outermost. Each fault before that cache is one step.
+    const position = Math.max(0, listed.findIndex(isCache))
+    steps.splice(
+      position,
+      0,
+      cacheStep({ ...cacheOptions(settings, own), modeOf, hasCacheInside: files.length > 0 }),
+    )
   } else if (files.length === 0) {
     // A cache that is off still counts what is spent.
     const idle = await openRecordings(DEFAULT_CACHE)

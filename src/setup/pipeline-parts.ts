@@ -19,8 +19,15 @@ export interface Pipeline {
 }
 
 export function cacheOptions(settings: Settings, recordings: Recordings): CacheOptions {
-  const { usage = 'recorded', pace = 'instant', maxBody = DEFAULT_MAX_BODY, maxAge, warn } = settings
-  return { recordings, usage, pace, maxBody, maxAgeMs: maxAge, warn }
+  const {
+    usage = 'recorded',
+    pace = 'instant',
+    maxBody = DEFAULT_MAX_BODY,
+    maxAge,
+    readOnly,
+    warn,
+  } = settings
+  return { recordings, usage, pace, maxBody, maxAgeMs: maxAge, readOnly, warn }
 }
 
 export function modeWith(read: boolean, write: boolean): Mode {

@@ -256,8 +256,13 @@ describe('entries that we write', () => {
 
 describe('the file', () => {
   test.each([
-    ['cut short', `{\n"${keyOf('Q')}": "A",\n"`, 'not valid JSON at line 3'],
-    ['in conflict', '{\n<<<<<<< HEAD\n', 'merge conflict marks at line 2'],
+    ['cut short', `{\n"${keyOf('Q')}": "A",\n"`, 'not valid JSON near line 3'],
+    [
+      'mistyped',
+      `{\n  "${keyOf('Q')}": "A",\n  "${keyOf('R')}": unquoted words here\n}`,
+      'not valid JSON near line 3',
+    ],
+    ['in conflict', '{\n<<<<<<< HEAD\n', 'merge conflict marks near line 2'],
     ['a list', '[]', 'not a JSON object'],
     ['something else', '{"name": "my-package"}', 'none of its members is a cache entry'],
   ])('is an error and stays as it is when it is %s', async (_, text, cause) => {

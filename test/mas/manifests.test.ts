@@ -34,6 +34,7 @@ describe('reading a manifest', () => {
       '\r\n',
     )
     expect(paramsOf(saved).allow_write).toBe(false)
+    expect(paramsOf(saved.replaceAll('\n', '')).allow_write).toBe(false)
   })
 
   test('a step with no id takes it from the file name, and one for other operations is dropped', () => {
@@ -103,6 +104,11 @@ describe('reading a manifest', () => {
       'two documents',
       `${withParams('enabled: true')}---\na: 1\n`,
       'm.yaml:9: not valid YAML: a file may hold only one',
+    ],
+    [
+      'a no-break space',
+      'apiVersion:\xa0infra/v1\nkind: x\n',
+      'm.yaml:1: not valid YAML: this line has a no-break space',
     ],
     ['an alias to itself', '&a {kind: *a}', 'm.yaml: not valid YAML'],
     ['UTF-16', Buffer.from('\ufeffkind: x', 'utf16le'), 'm.yaml: it is not UTF-8'],
@@ -214,7 +220,7 @@ describe('bundles', () => {
     expect(attempt).toThrow(
       /b\.yaml:5: spec\.includes\[0\]: these refs form a cycle: \S+a\.yaml -> \S+b\.yaml -> \S+a\.yaml/,
     )
-    expect(attempt).toThrow(`${join(root, 'config/infra/gone.yaml')}`)
+    expect(attempt).toThrow(join(root, 'config/infra/gone.yaml'))
     expect(attempt).toThrow('Did you mean standard:llm-cache?')
     expect(attempt).toThrow('--runtime-ref: cannot find "a.yml"')
   })

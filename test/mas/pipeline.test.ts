@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
+import OpenAI from 'openai'
 import { describe, expect, test } from 'vitest'
+import { createReprise } from '../../src/index.ts'
 import { contentsOf, entryFiles, gate, reprise, runCalls, serve, startProvider } from '../support/index.ts'
 import {
   ask,
@@ -313,4 +315,30 @@ describe('provider manifests', () => {
       text: expect.stringContaining('silent for 0.1 s'),
     })
   })
+})
+
+test('the library follows manifests, whichever address its client has', async () => {
+  const gateway = await startProvider([{ text: 'live' }])
+  const anchor = project({
+    ...files,
+    'g.yaml': manifest('LLMProxy', {
+      proxy: { api_base: `${gateway.url}/v1` },
+      models: { mappings: { fast: 'small-1' } },
+      pipeline: [cacheStep()],
+    }),
+  })
+  const cache = createReprise({ infraRef: 'g.yaml', anchor, onWarning: () => {} })
+  const answer = async (content: string, baseURL?: string) => {
+    const { chat } = new OpenAI({ apiKey: 'test-key', baseURL, fetch: cache.fetch })
+    const { choices } = await chat.completions.create({
+      model: 'fast',
+      messages: [{ role: 'user', content }],
+    })
+    return choices[0]!.message.content
+  }
+  const answers = [await answer('Old?'), await answer('New?'), await answer('New?', `${gateway.url}/v1`)]
+  await cache.close()
+  expect(answers).toEqual(['from MAS', 'live', 'live'])
+  expect(gateway.requests.map(({ json }) => json.model)).toEqual(['small-1'])
+  expect(readJson(anchor, 'cache.json')[keyOf('New?')].text).toBe('live')
 })

@@ -26,6 +26,48 @@ interface Slot {
   parts?: { answers: Map<string, string>; preview: string | undefined }
 }
 
+interface Member {
+  key: string
+  written: string
+  /** Of our answers in it. Undefined if we did not write it. */
+  ids: string[] | undefined
+}
+
+function memberOf(key: string, written: string): Member {
+  const ours = objectOf(JSON.parse(written))[OURS]
+  return { key, written, ids: ours === undefined ? undefined : Object.keys(objectOf(ours)) }
+}
+
+/**
+ * The layout that MAS and we write, read one entry at a time: far less time and memory than one great
+ * object. If every piece parses, the cuts were right and the whole is valid.
+ */
+function splitAtIndents(text: string): Member[] | undefined {
+  const whole = text.trimEnd()
+  if (!whole.startsWith('{\n  "') || !whole.endsWith('}')) return undefined
+  try {
+    return whole
+      .slice('{\n  "'.length, -1)
+      .split(',\n  "')
+      .map((piece) => {
+        const end = piece.indexOf('": ')
+        if (end < 0) throw new SyntaxError()
+        return memberOf(
+          JSON.parse(`"${piece.slice(0, end)}"`) as string,
+          piece.slice(end + '": '.length).trim(),
+        )
+      })
+  } catch {
+    return undefined
+  }
+}
+
+function splitAnyJson(text: string): Member[] {
+  JSON.parse(text)
+  if (!/^\s*\{/.test(text)) throw new Error('it is not a JSON object')
+  return [...membersOf(text)].map(([key, written]) => memberOf(key, written))
+}
+
 export class Contents {
   readonly shared = new Map<string, string>()
   /** In the file's order. A string is an entry that we did not write. */
@@ -38,20 +80,17 @@ export class Contents {
   /** Throws if the text is not a cache file. */
   constructor(text: string) {
     if (text.trim() === '') return
-    const parsed: unknown = JSON.parse(text)
-    if (!/^\s*\{/.test(text)) throw new Error('it is not a JSON object')
-    const members = membersOf(text)
-    const keys = [...members.keys()]
-    if (keys.length > 0 && !keys.some((key) => isDigest(key) || key === SHARED)) {
-      throw new Error('none of its members is a cache entry')
+    for (const { key, written, ids } of splitAtIndents(text) ?? splitAnyJson(text)) {
+      if (key === SHARED) {
+        this.shared = membersOf(written)
+        continue
+      }
+      this.mayHoldForeign ||= !ids
+      this.entries.set(key, ids ? { written } : written)
+      for (const id of ids ?? []) this.homes.set(id, key)
     }
-    this.shared = membersOf(members.get(SHARED))
-    members.delete(SHARED)
-    for (const [key, written] of members) {
-      const ours = objectOf(objectOf(parsed)[key])[OURS]
-      this.mayHoldForeign ||= ours === undefined
-      this.entries.set(key, ours === undefined ? written : { written })
-      for (const id of Object.keys(objectOf(ours))) this.homes.set(id, key)
+    if (this.entries.size > 0 && ![...this.entries.keys()].some(isDigest)) {
+      throw new Error('none of its members is a cache entry')
     }
   }
 
@@ -104,8 +143,10 @@ export class Contents {
     if (typeof slot !== 'object') return undefined
     if (slot.parts) return slot.parts
     const members = membersOf(slot.written)
-    slot.parts = { answers: membersOf(members.get(OURS)), preview: members.get(PREVIEW) }
-    return slot.parts
+    const parts = { answers: membersOf(members.get(OURS)), preview: members.get(PREVIEW) }
+    // Keeping them pays only where a read would otherwise pass over other answers.
+    if (parts.answers.size > 1) slot.parts = parts
+    return parts
   }
 
   /** An entry goes with its last answer: left behind, it would match on MAS's key alone. */

@@ -37,6 +37,8 @@ export class JournaledFile {
 
   /** The file and its journal as they are now, whoever changed them. */
   current(): Contents {
+    // In this order: a fold replaces the file before it removes the journal.
+    if (!this.journal.changed && stampOf(statOf(this.path)) === this.stamp) return this.contents
     for (;;) {
       const stats = statOf(this.path)
       if (stampOf(stats) !== this.stamp) this.load(stats)
@@ -190,8 +192,10 @@ function causeOf(error: unknown, path: string): string {
   if (!(error instanceof SyntaxError)) return messageOf(error)
   const text = fs.readFileSync(path, 'utf8')
   const marks = text.search(/^<{7} /m)
-  const offset = marks >= 0 ? marks : Number(/position (\d+)/.exec(error.message)?.[1])
-  const place =
-    offset >= 0 && path.endsWith('.json') ? ` at line ${text.slice(0, offset).split('\n').length}` : ''
+  const [, position, excerpt] =
+    /position (\d+)|, (?:\.{3})?"(.*)"(?:\.{3})? is not valid/s.exec(error.message) ?? []
+  const faultAt = excerpt ? text.indexOf(excerpt) + excerpt.length / 2 : Number(position ?? text.length)
+  const offset = marks >= 0 ? marks : faultAt
+  const place = path.endsWith('.journal') ? '' : ` near line ${text.slice(0, offset).split('\n').length}`
   return `${marks >= 0 ? 'it has merge conflict marks' : 'it is not valid JSON'}${place}`
 }
