@@ -255,7 +255,7 @@ describe('provider manifests', () => {
     const zipped = { ...ask(''), headers: { 'content-encoding': 'gzip' }, body: gzipSync(`{${rest}`) }
     expect((await proxy.send(zipped)).outcome).toBe('hit')
     expect(
-      gateway.requests.map(({ path, headers, bytes }) => [path, headers.authorization, `${bytes}`]),
+      gateway.requests.map(({ path, headers, bytes }) => [path, headers.authorization, bytes.toString()]),
     ).toEqual([['/team/chat/completions', `Bearer ${KEY}`, `{"model":"small-1",${rest}`]])
     expect([builtIn.requests, JSON.stringify(contentsOf(cwd)).includes(KEY)]).toEqual([[], false])
 

@@ -20,7 +20,7 @@ export const proxyAt = (api_base: string, more: object = {}, name?: string) =>
 export const sha256 = (text: string) => createHash('sha256').update(text).digest('hex')
 /** MAS's key for a request with one line from the user. */
 export const keyOf = (question: string, prefix = '') => sha256(`${prefix}[user]\n  ${question}`)
-export const ask = openaiChat.request
+export const ask = openaiChat.request.bind(openaiChat)
 export const textOf = ({ text }: { text: string }) => openaiChat.textOf(text)
 export const readJson = (...path: string[]) => JSON.parse(readFileSync(join(...path), 'utf8'))
 

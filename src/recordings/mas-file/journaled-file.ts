@@ -11,6 +11,7 @@ import { type Change, Contents } from './contents.ts'
 import { Journal, stampOf, statOf } from './journal.ts'
 
 const LOCK_RETRY_MS = 3
+const MOST_ATTEMPTS = 20
 const IDLE_MS = 1000
 /** A larger file waits longer, which keeps folding under about 1% of the time however writes are spaced. */
 const IDLE_MS_PER_BYTE = 0.001
@@ -53,14 +54,16 @@ export class JournaledFile {
   }
 
   claim(name: string): Claim | undefined {
-    for (;;) {
+    // Any process removes the folder once it is empty.
+    for (let attempt = 0; ; attempt++) {
       try {
-        return claimFile(join(this.scratch, name))
+        if (attempt > 0) fs.mkdirSync(this.scratch, { recursive: true })
+        const claim = claimFile(join(this.scratch, name))
+        if (claim) this.foldLater()
+        return claim
       } catch (error) {
-        if (codeOf(error) !== 'ENOENT') throw error
+        if (codeOf(error) !== 'ENOENT' || attempt === MOST_ATTEMPTS) throw error
       }
-      fs.mkdirSync(this.scratch, { recursive: true })
-      this.track()
     }
   }
 
@@ -72,7 +75,6 @@ export class JournaledFile {
       if (this.stamp === '') this.create()
       this.journal.append(change)
       this.contents.apply(change)
-      this.track()
       return true
     })
   }
@@ -80,6 +82,7 @@ export class JournaledFile {
   /** Never throws: what cannot be folded now stays in the journal, where every reader finds it. */
   foldIfFree(): void {
     try {
+      if (!statOf(this.journal.path)) return this.tidy()
       const lock = this.claim('lock')
       if (!lock) return
       try {
@@ -98,7 +101,7 @@ export class JournaledFile {
         if (this.journal.size > 0) this.foldIfFree()
         return
       }
-      while (!(await this.locked(() => this.fold())));
+      while (statOf(this.journal.path) && !(await this.locked(() => this.fold())));
       this.tidy()
     } finally {
       clearTimeout(this.idle)
@@ -121,7 +124,7 @@ export class JournaledFile {
     }
   }
 
-  private track(): void {
+  private foldLater(): void {
     if (unfolded.size === 0) process.on('exit', foldAllAtExit)
     unfolded.add(this)
     clearTimeout(this.idle)
@@ -178,6 +181,9 @@ export class JournaledFile {
 
   private tidy(): void {
     try {
+      // Only the claim of a dead process can be taken.
+      const claims = fs.readdirSync(this.scratch).filter((name) => name.endsWith('.claim'))
+      for (const name of claims) void claimFile(join(this.scratch, name))?.release()
       fs.rmSync(join(this.scratch, '.clock'), { force: true })
       fs.rmdirSync(this.scratch)
     } catch {
