@@ -19,11 +19,23 @@ export default async function why(bench) {
   const workloads = [standardWorkloads(bench).scale(), agent({ turns: TURNS })]
   for (const workload of workloads) {
     await provider.expect(workload.calls)
-    await reprise.run({ bench, phase: 'record', workload, calls: workload.calls, store, upstream: provider.url })
+    await reprise.run({
+      bench,
+      phase: 'record',
+      workload,
+      calls: workload.calls,
+      store,
+      upstream: provider.url,
+    })
   }
 
   const env = bench.env()
-  await missOnce(bench, workloads[1].calls.at(-1), ['--cache', store, '--upstream', `openai=${provider.url}`], env)
+  await missOnce(
+    bench,
+    workloads[1].calls.at(-1),
+    ['--cache', store, '--upstream', `openai=${provider.url}`],
+    env,
+  )
   const explain = async () => {
     const { ms, stdout, stderr } = await runNode([...bench.profileArgs('why'), CLI, 'why'], { env })
     if (!stdout.includes('{+Amended +}')) throw new Error(`why did not name the change:\n${stdout}${stderr}`)
@@ -58,6 +70,8 @@ async function missOnce(bench, { path, body }, flags, env) {
   const file = join(bench.tempDir('miss'), 'call.json')
   writeFileSync(file, JSON.stringify({ path, body: JSON.stringify(request) }))
   const program = [process.execPath, '-e', SEND_CALL, file]
-  const { status, stderr } = await runNode([CLI, 'run', '--mode', 'strict', ...flags, '--', ...program], { env })
+  const { status, stderr } = await runNode([CLI, 'run', '--mode', 'strict', ...flags, '--', ...program], {
+    env,
+  })
   if (status !== 3) throw new Error(`the changed call was not refused:\n${stderr}`)
 }

@@ -77,6 +77,15 @@ export async function explainCall(
   const explainer = new Explainer(run, options)
   const explanation = await explainer.explain(call, true).finally(() => explainer.close())
   const followers = firstMisses(run, () => true).find((first) => first.call === call)?.followers ?? []
+  const given = run.file?.explanations.find(
+    (each) => each.call.number === number || each.alike.includes(number),
+  )
+  // Without the run's cache, what the report says is all there is.
+  if (given && !options.cache && given.nearest?.id !== explanation.nearest?.id) {
+    const { prompt, sent } = explanation
+    if (given.call.number === number || !explanation.nearest)
+      return { ...given, call, prompt, sent, followers, alike: [] }
+  }
   return { ...explanation, followers }
 }
 
@@ -162,6 +171,8 @@ class Explainer {
     const recordedSince = (!wasStored(call) && entries.some(({ id }) => id === entryIdOf(call))) || undefined
     const facts = { recordedSince, partial: partial || undefined }
     const isUnrelated = nearest && areUnrelated(sent, nearest.differences)
+    if (entries.length === 0 && this.run.file && recordings.location !== call.cache)
+      return diagnosis('unknown', `${call.cache} is not on this machine`)
     if (!nearest || (isUnrelated && !uncut)) {
       const wasEmpty = this.run.totals.emptyCache === call.cache || (!partial && !entries.some(wasThere))
       return { ...(wasEmpty ? diagnosis('empty-cache', recordings.location) : diagnosis('new')), ...facts }

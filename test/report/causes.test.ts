@@ -6,7 +6,10 @@ import { entryFiles, openaiChat, startProvider, type Turn, wires } from '../supp
 import { strict, world } from './support.ts'
 
 const words = ({ segments }: Change, side: string) =>
-  segments.filter(({ kind }) => kind === side).map(({ text }) => text).join('|')
+  segments
+    .filter(({ kind }) => kind === side)
+    .map(({ text }) => text)
+    .join('|')
 
 function withToolOutput(text: string): Turn[] {
   const call = { id: 'call_1', name: 'shell', input: { command: 'look' } }
@@ -28,9 +31,27 @@ async function explained(recorded: any, sent: any) {
 
 test.each([
   ['date', 'Today is 3 May', 'Today is 4 May', '3 May', '4 May'],
-  ['date', 'Now: 2027-01-02T09:00:01.123Z.', 'Now: 2027-01-03T11:12:13.456Z.', '2027-01-02T09:00:01.123Z', '2027-01-03T11:12:13.456Z'],
-  ['date', 'It is Saturday, January 2, 2027', 'It is Sunday, January 3, 2027', 'Saturday|January 2, 2027', 'Sunday|January 3, 2027'],
-  ['random-id', 'Session 0b9d2c1e-7f3a-4c55-9e21-6a7b8c9d0e1f', 'Session 5c1f2a9b-0d4e-4b6a-8c3d-1e2f3a4b5c6d', '0b9d2c1e-7f3a-4c55-9e21-6a7b8c9d0e1f', '5c1f2a9b-0d4e-4b6a-8c3d-1e2f3a4b5c6d'],
+  [
+    'date',
+    'Now: 2027-01-02T09:00:01.123Z.',
+    'Now: 2027-01-03T11:12:13.456Z.',
+    '2027-01-02T09:00:01.123Z',
+    '2027-01-03T11:12:13.456Z',
+  ],
+  [
+    'date',
+    'It is Saturday, January 2, 2027',
+    'It is Sunday, January 3, 2027',
+    'Saturday|January 2, 2027',
+    'Sunday|January 3, 2027',
+  ],
+  [
+    'random-id',
+    'Session 0b9d2c1e-7f3a-4c55-9e21-6a7b8c9d0e1f',
+    'Session 5c1f2a9b-0d4e-4b6a-8c3d-1e2f3a4b5c6d',
+    '0b9d2c1e-7f3a-4c55-9e21-6a7b8c9d0e1f',
+    '5c1f2a9b-0d4e-4b6a-8c3d-1e2f3a4b5c6d',
+  ],
   ['random-id', '<Box object at 0x7f3a9c01>', '<Box object at 0x7f11be40>', '0x7f3a9c01', '0x7f11be40'],
   ['path', 'Skills are in /home/ann/skills', 'Skills are in /home/runner/skills', 'ann', 'runner'],
   ['path', 'Work in C:\\Users\\ann', 'Work in C:\\Users\\bob', 'ann', 'bob'],
@@ -39,12 +60,21 @@ test.each([
   ['prompt', 'Be brief and kind', 'Be thorough and kind', 'brief', 'thorough'],
   ['prompt', 'On 3 May, be brief', 'On 4 May, be thorough', '3 May|brief', '4 May|thorough'],
   ['prompt', 'Use 91 examples', 'Use 97 examples', '91', '97'],
-  ['prompt', 'Answer and/or ask, see https://a.example/x', 'Answer and/or ask, see https://a.example/y', 'x', 'y'],
+  [
+    'prompt',
+    'Answer and/or ask, see https://a.example/x',
+    'Answer and/or ask, see https://a.example/y',
+    'x',
+    'y',
+  ],
 ])('%s: %j becomes %j', async (cause, before, after, removed, added) => {
   const [recorded, sent] = [before, after].map((system) => openaiChat.request('Plan my day', { system }))
   const explanation = await explained(recorded, sent)
   expect(explanation).toMatchObject({ cause, changes: [{ path: 'messages[0].content', role: 'system' }] })
-  expect([words(explanation.changes[0]!, 'removed'), words(explanation.changes[0]!, 'added')]).toEqual([removed, added])
+  expect([words(explanation.changes[0]!, 'removed'), words(explanation.changes[0]!, 'added')]).toEqual([
+    removed,
+    added,
+  ])
 })
 
 test.each([
@@ -69,13 +99,21 @@ test('another file inside the workspace is not blamed on a path', async () => {
 
 describe.each(wires)('$name', (wire) => {
   test('names a changed model', async () => {
-    const explanation = await explained(wire.request('Hello there'), wire.request('Hello there', { model: 'model-b' }))
+    const explanation = await explained(
+      wire.request('Hello there'),
+      wire.request('Hello there', { model: 'model-b' }),
+    )
     expect(explanation.cause).toBe('model')
   })
 
   test("names a tool's changed output", async () => {
-    const [recorded, sent] = ['3 files changed', '4 files changed'].map((text) => wire.request(withToolOutput(text)))
-    expect(await explained(recorded, sent)).toMatchObject({ cause: 'tool-output', changes: [{ role: 'tool' }] })
+    const [recorded, sent] = ['3 files changed', '4 files changed'].map((text) =>
+      wire.request(withToolOutput(text)),
+    )
+    expect(await explained(recorded, sent)).toMatchObject({
+      cause: 'tool-output',
+      changes: [{ role: 'tool' }],
+    })
   })
 })
 
@@ -97,7 +135,10 @@ test('tells spent draws, an old entry, a damaged one, an uncached endpoint and a
   const { run, cache } = await world()
   const pick = openaiChat.request('Pick a colour')
   const first = async (...args: Parameters<typeof run>) => (await run(...args)).report.explanations[0]!
-  expect(await first([pick], strict)).toMatchObject({ cause: 'empty-cache', reason: expect.stringContaining(cache) })
+  expect(await first([pick], strict)).toMatchObject({
+    cause: 'empty-cache',
+    reason: expect.stringContaining(cache),
+  })
   const { keys } = await run([pick, pick])
 
   expect(await first([pick, pick, pick], strict)).toMatchObject({
@@ -106,11 +147,22 @@ test('tells spent draws, an old entry, a damaged one, an uncached endpoint and a
     reason: expect.stringMatching(/sent 3 times.*2 answers/),
     nearest: { id: `${keys[0]}-1` },
   })
-  expect(await first([pick], { ...strict, maxAge: '0ms' })).toMatchObject({ cause: 'expired', nearest: { id: keys[0] } })
-  expect(await first([{ path: '/openai/v1/files', body: {} }], strict)).toMatchObject({ cause: 'not-cacheable' })
-  expect(await first([openaiChat.request('Translate this poem')], strict)).toMatchObject({ cause: 'new', changes: [] })
+  expect(await first([pick], { ...strict, maxAge: '0ms' })).toMatchObject({
+    cause: 'expired',
+    nearest: { id: keys[0] },
+  })
+  expect(await first([{ path: '/openai/v1/files', body: {} }], strict)).toMatchObject({
+    cause: 'not-cacheable',
+  })
+  expect(await first([openaiChat.request('Translate this poem')], strict)).toMatchObject({
+    cause: 'new',
+    changes: [],
+  })
   for (const file of entryFiles(cache)) writeFileSync(file, '{"format":')
-  expect(await first([pick], strict)).toMatchObject({ cause: 'damaged', remedy: expect.stringContaining(keys[0]!) })
+  expect(await first([pick], strict)).toMatchObject({
+    cause: 'damaged',
+    remedy: expect.stringContaining(keys[0]!),
+  })
 })
 
 test('says so when the same request failed while it was being recorded', async () => {
@@ -123,7 +175,10 @@ test('says so when the same request failed while it was being recorded', async (
 test("one namespace is never explained against another's entries", async () => {
   const { run, env } = await world()
   await run([openaiChat.request('The secret plan is on 3 May')], { namespace: 'red' })
-  const { report, log } = await run([openaiChat.request('The secret plan is on 4 May')], { ...strict, namespace: 'blue' })
+  const { report, log } = await run([openaiChat.request('The secret plan is on 4 May')], {
+    ...strict,
+    namespace: 'blue',
+  })
   expect(JSON.stringify([report, await explainRun(log, { env })])).not.toContain('3 May')
 })
 
@@ -154,9 +209,14 @@ describe('a run that went on live after its first miss', () => {
 
   test('separate conversations with the same change share an explanation', async () => {
     const { run } = await world()
-    const on = (day: string) => ['Plan a trip', 'Write a poem', 'Fix my bike'].map((text) => openaiChat.request(text, { system: `Today is ${day}` }))
+    const on = (day: string) =>
+      ['Plan a trip', 'Write a poem', 'Fix my bike'].map((text) =>
+        openaiChat.request(text, { system: `Today is ${day}` }),
+      )
     await run(on('3 May'))
-    expect((await run(on('4 May'), strict)).report.explanations).toMatchObject([{ alike: [2, 3], followers: [] }])
+    expect((await run(on('4 May'), strict)).report.explanations).toMatchObject([
+      { alike: [2, 3], followers: [] },
+    ])
   })
 
   test("a server's later miss is compared with what it recorded itself", async () => {
@@ -170,7 +230,8 @@ describe('a run that went on live after its first miss', () => {
 })
 
 test('a one-word change in a long text is shown with a little around it', async () => {
-  const long = (word: string) => openaiChat.request(`${'lorem ipsum '.repeat(200_000)}${word} ${'dolor sit '.repeat(200_000)}`)
+  const long = (word: string) =>
+    openaiChat.request(`${'lorem ipsum '.repeat(200_000)}${word} ${'dolor sit '.repeat(200_000)}`)
   const { segments } = (await explained(long('oak'), long('elm'))).changes[0]!
   expect(segments.map(({ kind }) => kind)).toEqual(['gap', 'same', 'removed', 'added', 'same', 'gap'])
   expect(segments.map(({ text }) => text).join('').length).toBeLessThan(100)

@@ -24,7 +24,9 @@ test('why names the entry, the field, both values and the remedy, from any direc
   const { status, stdout } = await reprise(['why'], { env })
   expect(status).toBe(0)
   expect(stdout).toContain(answers[0]!.key!.slice(0, 12))
-  expect(stdout).toMatch(/messages\[0\]\.content[^]*Today is \[-3 May-\][^]*Today is \{\+4 May\+\}[^]*--clock/)
+  expect(stdout).toMatch(
+    /messages\[0\]\.content[^]*Today is \[-3 May-\][^]*Today is \{\+4 May\+\}[^]*--clock/,
+  )
   expect(stdout).not.toContain('\x1b')
   expect((await reprise(['why'], { env: { ...env, FORCE_COLOR: '1' } })).stdout).toContain('\x1b[32m')
   expect(JSON.parse((await reprise(['why', '--json'], { env })).stdout)).toMatchObject({
@@ -63,11 +65,16 @@ test('diff shows the shared calls, the first that differs, and the cost after it
   const replay = await run(conversation('Start', 'Read it', 'Use tabs please'), strict)
   const diff = async (...args: string[]) => (await reprise(['diff', ...args], { env })).stdout
 
-  expect(await diff(replay.log.id, b.log.id)).toMatch(/share 2 calls[^]*messages\[4\]\.content[^]*\[-tabs-\][^]*\{\+spaces\+\}/)
+  expect(await diff(replay.log.id, b.log.id)).toMatch(
+    /share 2 calls[^]*messages\[4\]\.content[^]*\[-tabs-\][^]*\{\+spaces\+\}/,
+  )
   expect(JSON.parse(await diff(replay.log.id, b.log.id, '--json'))).toMatchObject({
     shared: 2,
     sides: [
-      { call: { number: 3 }, after: { calls: 1, spent: { dollars: 0 }, saved: { dollars: expect.closeTo(0.0006, 9) } } },
+      {
+        call: { number: 3 },
+        after: { calls: 1, spent: { dollars: 0 }, saved: { dollars: expect.closeTo(0.0006, 9) } },
+      },
       { call: { number: 3 }, after: { calls: 2, spent: { dollars: expect.closeTo(0.0012, 9) } } },
     ],
   })

@@ -14,7 +14,11 @@ test('a log names the cache, the entries used and how the command ended', async 
   await run([ask('one')], { namespace: 'team' })
   const { log, keys } = await run([ask('one'), ask('two'), ask('two')], { namespace: 'team' })
 
-  expect(log).toMatchObject({ state: 'ended', exitStatus: 0, caches: [{ location: expect.stringContaining(cache), namespace: 'team' }] })
+  expect(log).toMatchObject({
+    state: 'ended',
+    exitStatus: 0,
+    caches: [{ location: expect.stringContaining(cache), namespace: 'team' }],
+  })
   expect(entriesUsed(log)).toEqual({ hit: new Set([keys[0]]), stored: new Set([keys[1], `${keys[1]}-1`]) })
   expect(entriesUsed(log, '/elsewhere').hit.size).toBe(0)
   expect(whyIncomplete(log)).toBeUndefined()
@@ -77,12 +81,20 @@ test('with an unwritable state directory, inner strict misses still fail the com
   const inner = await open(strict, { ...broken, ...outer.reporter.begin('npm test') })
   expect((await outer.send(ask('Hello'))).status).toBe(200)
   await inner.send(ask('Today is 4 May'))
-  expect(await outer.reporter.finishCommand(0)).toMatchObject({ calls: 2, refused: 1, logId: undefined, explanations: [{ cause: 'date' }] })
+  expect(await outer.reporter.finishCommand(0)).toMatchObject({
+    calls: 2,
+    refused: 1,
+    logId: undefined,
+    explanations: [{ cause: 'date' }],
+  })
   expect(outer.warnings.filter((each) => each.includes('REPRISE_STATE_DIR'))).toHaveLength(1)
 
   const alone = await open(strict, broken)
   await alone.send(ask('Today is 4 May'))
-  expect(await alone.reporter.finishCommand(0)).toMatchObject({ refused: 1, explanations: [{ cause: 'date' }] })
+  expect(await alone.reporter.finishCommand(0)).toMatchObject({
+    refused: 1,
+    explanations: [{ cause: 'date' }],
+  })
 })
 
 test('a full log drops its oldest calls, keeps its totals, and still holds whole recent requests', async () => {
@@ -90,7 +102,9 @@ test('a full log drops its oldest calls, keeps its totals, and still holds whole
   cleanUp(() => Object.assign(JOURNAL_BYTES, bounds))
   Object.assign(JOURNAL_BYTES, { calls: 2000, requests: 4000 })
   const { run, env } = await world()
-  const calls = Array.from({ length: 100 }, (_, i) => openaiChat.request(`Question ${i}`, { system: 'Be brief' }))
+  const calls = Array.from({ length: 100 }, (_, i) =>
+    openaiChat.request(`Question ${i}`, { system: 'Be brief' }),
+  )
   const { report, log, keys } = await run(calls, strict)
 
   expect(report).toMatchObject({ calls: 100, refused: 100 })
@@ -120,7 +134,11 @@ test('a turn is logged once, and a torn line loses nothing else', async () => {
     await send(openaiChat.request(turns))
     appendFileSync(join(reporter.log.folder, 'calls.jsonl'), '\n{"writer":"cut')
   }
-  expect(Object.values(contentsOf(logsFolder(env))).join().match(/marker-0-/g)).toHaveLength(1)
+  expect(
+    Object.values(contentsOf(logsFolder(env)))
+      .join()
+      .match(/marker-0-/g),
+  ).toHaveLength(1)
   expect(readRun(undefined, env).calls()).toHaveLength(20)
   writeFileSync(join(reporter.log.folder, 'other.json'), '')
   expect(readRun(undefined, env).state).toBe('cut-short')
@@ -133,7 +151,10 @@ test('logs and reports are private and hold no credential', async () => {
   const instance = await open({ ...strict, report: file, sample: secret }, { OPENAI_API_KEY: secret })
   instance.reporter.begin(`agent --key ${secret}`)
   const run = instance.engine.openRun({ name: `test with ${secret}` })
-  await instance.send(openaiChat.request(`My key is ${secret}`, { apiKey: secret, headers: { 'openai-beta': secret } }), run)
+  await instance.send(
+    openaiChat.request(`My key is ${secret}`, { apiKey: secret, headers: { 'openai-beta': secret } }),
+    run,
+  )
   await instance.send({ path: `/openai/v1/${secret}/files?key=other-marker`, body: {} }, run)
   await instance.close()
 
@@ -141,5 +162,6 @@ test('logs and reports are private and hold no credential', async () => {
   expect(written[file]).toContain('My key is')
   expect(JSON.stringify(written)).not.toContain('marker')
   if (process.platform === 'win32') return
-  for (const path of [logsFolder(env), ...filesUnder(env.XDG_STATE_HOME)]) expect(statSync(path).mode & 0o077).toBe(0)
+  for (const path of [logsFolder(env), ...filesUnder(env.XDG_STATE_HOME)])
+    expect(statSync(path).mode & 0o077).toBe(0)
 })

@@ -17,8 +17,13 @@ import { strict, world } from './support.ts'
 const TURNS = 50
 const OTHERS = 20_000
 const SYSTEM = 'You are a careful coding agent. Use the tools. Today is 3 May.'
-const VOCABULARY = 'read write file test fix the a module value error line call parse cache build run'.split(' ')
-const tool = (name: string) => ({ type: 'function', function: { name, description: `Use ${name} with care`, parameters: { type: 'object' } } })
+const VOCABULARY = 'read write file test fix the a module value error line call parse cache build run'.split(
+  ' ',
+)
+const tool = (name: string) => ({
+  type: 'function',
+  function: { name, description: `Use ${name} with care`, parameters: { type: 'object' } },
+})
 const reader = new RequestReader()
 const tokenizer = new Tokenizer({}, [])
 
@@ -34,9 +39,16 @@ function sentence(seed: number, length: number) {
 
 /** Every third tool result is the same, so the last message alone does not tell the turns apart. */
 function turn(number: number, task = 'Make the failing test pass'): any {
-  const messages: object[] = [{ role: 'system', content: SYSTEM }, { role: 'user', content: task }]
+  const messages: object[] = [
+    { role: 'system', content: SYSTEM },
+    { role: 'user', content: task },
+  ]
   for (let i = 1; i < number; i++) {
-    const call = { id: `call_${i}`, type: 'function', function: { name: 'shell', arguments: `{"command":"step ${i}"}` } }
+    const call = {
+      id: `call_${i}`,
+      type: 'function',
+      function: { name: 'shell', arguments: `{"command":"step ${i}"}` },
+    }
     messages.push(
       { role: 'assistant', content: null, tool_calls: [call] },
       { role: 'tool', tool_call_id: call.id, content: i % 3 === 0 ? 'ok' : `${sentence(i, 30)} took 12ms` },
@@ -66,12 +78,24 @@ const CHANGES: [number, (body: any) => unknown, string, string][] = [
   [50, edit(99, ' ', ' changed '), 'messages[99].content', 'tool-output'],
   [37, edit(0, 'careful', 'quick'), 'messages[0].content', 'prompt'],
   [46, edit(21, ' ', ' shortened '), 'messages[21].content', 'tool-output'],
-  [34, (body) => (body.messages[30].tool_calls[0].function.arguments = '{}'), 'messages[30].tool_calls[0].function.arguments', 'earlier-answer'],
-  [22, (body) => body.messages.splice(10, 0, { role: 'user', content: 'Hurry up' }), 'messages[10]', 'history'],
+  [
+    34,
+    (body) => (body.messages[30].tool_calls[0].function.arguments = '{}'),
+    'messages[30].tool_calls[0].function.arguments',
+    'earlier-answer',
+  ],
+  [
+    22,
+    (body) => body.messages.splice(10, 0, { role: 'user', content: 'Hurry up' }),
+    'messages[10]',
+    'history',
+  ],
   [43, (body) => body.messages.splice(4, 2), 'messages[4]', 'history'],
 ]
 
-test(`each single change to a ${TURNS}-turn run is named, among ${OTHERS} other entries`, { timeout: 240_000 }, async () => {
+test(`each single change to a ${TURNS}-turn run is named, among ${OTHERS} other entries`, {
+  timeout: 240_000,
+}, async () => {
   const { run, cache, env, provider } = await world()
   const turns = (from = 1) => Array.from({ length: TURNS - from + 1 }, (_, i) => turn(from + i))
   const { keys } = await run(turns().map((body) => call(body)))
@@ -80,18 +104,28 @@ test(`each single change to a ${TURNS}-turn run is named, among ${OTHERS} other 
   const recordings = await openRecordings(cache)
   const template = (await recordings.entry(keys[0]!))!
   for (let i = 0; i < OTHERS; i++) {
-    const body = i < 200 ? turn(1 + (i % TURNS), `Rename module ${Math.floor(i / TURNS)}`) : turn(1, `${sentence(i, 12)} ${i}`)
+    const body =
+      i < 200
+        ? turn(1 + (i % TURNS), `Rename module ${Math.floor(i / TURNS)}`)
+        : turn(1, `${sentence(i, 12)} ${i}`)
     const request = keyed(body, `${provider.url}/v1/chat/completions`)
-    await recordings.write({ ...template, key: request.key, recordedAt: new Date().toISOString() }, request, { replace: false })
+    await recordings.write({ ...template, key: request.key, recordedAt: new Date().toISOString() }, request, {
+      replace: false,
+    })
   }
   expect((await indexEntries(recordings, { env })).entries).toHaveLength(TURNS + OTHERS)
 
   for (const [from, change, path, cause] of CHANGES) {
     const bodies = turns()
     for (const body of bodies.slice(from - 1)) change(body)
-    const { log } = await run(bodies.map((body) => call(body)), strict)
+    const { log } = await run(
+      bodies.map((body) => call(body)),
+      strict,
+    )
     const explanations = await explainRun(log, { env })
-    expect(explanations, path).toMatchObject([{ call: { number: from }, nearest: { id: keys[from - 1] }, cause }])
+    expect(explanations, path).toMatchObject([
+      { call: { number: from }, nearest: { id: keys[from - 1] }, cause },
+    ])
     expect(explanations[0]!.changes[0]!.path).toBe(path)
     expect(explanations[0]!.followers).toHaveLength(TURNS - from)
   }
@@ -99,14 +133,20 @@ test(`each single change to a ${TURNS}-turn run is named, among ${OTHERS} other 
 
 test('the index follows the store, and survives its own loss or damage', async () => {
   const { run, cache, env } = await world()
-  const { keys } = await run(Array.from({ length: 30 }, (_, i) => openaiChat.request(`Naïve question ${i}`, { model: `模型\t${i}` })))
+  const { keys } = await run(
+    Array.from({ length: 30 }, (_, i) => openaiChat.request(`Naïve question ${i}`, { model: `模型\t${i}` })),
+  )
   const recordings = await openRecordings(cache)
   const summaries = async () => {
     const { entries } = await indexEntries(recordings, { env })
     return new Map(entries.map((entry) => [entry.id, { model: entry.model, ...entry.details() }]))
   }
   const built = await summaries()
-  expect(built.get(keys[7]!)).toMatchObject({ model: '模型\t7', prompt: 'Naïve question 7', usage: { input: 120 } })
+  expect(built.get(keys[7]!)).toMatchObject({
+    model: '模型\t7',
+    prompt: 'Naïve question 7',
+    usage: { input: 120 },
+  })
 
   let reads = 0
   const read = recordings.entry.bind(recordings)
@@ -127,7 +167,10 @@ test('the index follows the store, and survives its own loss or damage', async (
 
 test('two requests have a difference exactly when their keys differ', () => {
   const value = fc.jsonValue({ maxDepth: 2, stringUnit: fc.constantFrom('a', 'b') })
-  const message = fc.record({ role: fc.constantFrom('user', 'assistant'), content: fc.oneof(fc.constant('a'), value) })
+  const message = fc.record({
+    role: fc.constantFrom('user', 'assistant'),
+    content: fc.oneof(fc.constant('a'), value),
+  })
   const body = fc.record({ messages: fc.array(message, { maxLength: 3 }), knob: value }, { requiredKeys: [] })
   fc.assert(
     fc.property(body, body, fc.boolean(), (a, b, sameKnob) => {
@@ -139,10 +182,17 @@ test('two requests have a difference exactly when their keys differ', () => {
 })
 
 test('a word diff loses nothing of either text', () => {
-  const text = fc.string({ unit: fc.constantFrom('oak', ' ', '\n', '3 May', '🙂', '東京', 'x'.repeat(150)), maxLength: 12 })
+  const text = fc.string({
+    unit: fc.constantFrom('oak', ' ', '\n', '3 May', '🙂', '東京', 'x'.repeat(150)),
+    maxLength: 12,
+  })
   fc.assert(
     fc.property(text, text, (before, after) => {
-      const without = (side: string) => wordDiff(before, after).filter(({ kind }) => kind !== side).map((each) => each.text).join('')
+      const without = (side: string) =>
+        wordDiff(before, after)
+          .filter(({ kind }) => kind !== side)
+          .map((each) => each.text)
+          .join('')
       expect([without('added'), without('removed')]).toEqual([before, after])
     }),
     { seed: 1, numRuns: 500 },

@@ -13,20 +13,39 @@ const dollarEach = () => ({ usage: { input: 0, output: 100_000 } })
 
 test.each(['recorded', 'zero'] as const)('spent stays apart from saved, with --usage %s', async (usage) => {
   const { run } = await world(() => sleep(300, {}))
-  const calls = [ask('Hello'), ask('Hello', { stream: true, extra: { stream_options: { include_usage: true } } })]
+  const calls = [
+    ask('Hello'),
+    ask('Hello', { stream: true, extra: { stream_options: { include_usage: true } } }),
+  ]
   const recording = (await run(calls)).report
-  expect(recording.spent).toMatchObject({ calls: 2, inputTokens: 240, outputTokens: 60, dollars: expect.closeTo(0.0012, 9) })
+  expect(recording.spent).toMatchObject({
+    calls: 2,
+    inputTokens: 240,
+    outputTokens: 60,
+    dollars: expect.closeTo(0.0012, 9),
+  })
   expect(recording.spent.ms).toBeGreaterThanOrEqual(590)
   expect(recording.saved).toMatchObject({ calls: 0, dollars: 0, ms: 0 })
 
   const replay = (await run([...calls, ...calls], { usage, repeats: 'share' })).report
-  expect(replay).toMatchObject({ servedRate: 1, warning: undefined, spent: { calls: 0, inputTokens: 0, dollars: 0 } })
-  expect(replay.saved).toMatchObject({ calls: 4, inputTokens: 480, dollars: expect.closeTo(0.0024, 9), ms: 2 * recording.spent.ms })
+  expect(replay).toMatchObject({
+    servedRate: 1,
+    warning: undefined,
+    spent: { calls: 0, inputTokens: 0, dollars: 0 },
+  })
+  expect(replay.saved).toMatchObject({
+    calls: 4,
+    inputTokens: 480,
+    dollars: expect.closeTo(0.0024, 9),
+    ms: 2 * recording.spent.ms,
+  })
 })
 
 test('each call is priced in its own tier', async () => {
   const { run } = await world([300_000, 150_000, 150_000].map((input) => ({ usage: { input, output: 0 } })))
-  const { report } = await run(['a', 'b', 'c'].map((text) => anthropic.request(text, { model: 'claude-sonnet-4-5' })))
+  const { report } = await run(
+    ['a', 'b', 'c'].map((text) => anthropic.request(text, { model: 'claude-sonnet-4-5' })),
+  )
   // $3 a million, and $6 for a prompt of over 200,000.
   expect(report.spent.dollars).toBeCloseTo(0.3 * 6 + 0.3 * 3, 9)
 })
@@ -46,9 +65,15 @@ test('an unknown price or count is unknown, never free', async () => {
 test('the warning is for under a fifth of the calls that were looked up', async () => {
   const { run, cache } = await world()
   const warning = async (...args: Parameters<typeof run>) => (await run(...args)).report.warning
-  expect(await warning(many(1))).toMatchObject({ kind: 'empty-cache', message: expect.stringContaining(cache) })
+  expect(await warning(many(1))).toMatchObject({
+    kind: 'empty-cache',
+    message: expect.stringContaining(cache),
+  })
   expect(await warning(many(5), { mode: 'read' })).toBeUndefined()
-  expect(await warning(many(6), { mode: 'read' })).toMatchObject({ kind: 'low-rate', message: expect.stringContaining('1 of 6') })
+  expect(await warning(many(6), { mode: 'read' })).toMatchObject({
+    kind: 'low-rate',
+    message: expect.stringContaining('1 of 6'),
+  })
   expect(await warning(many(6), { mode: 'off' })).toBeUndefined()
   expect(await warning(many(6), { mode: 'record' })).toBeUndefined()
 })
@@ -56,7 +81,10 @@ test('the warning is for under a fifth of the calls that were looked up', async 
 test('it lists the calls that will not replay, by reason', async () => {
   const { run } = await world([{ status: 503, body: '{}' }, { status: 429, body: '{}' }, { body: '{}' }])
   const { report } = await run([...many(2), { path: '/openai/v1/files', body: {} }])
-  expect(report.unreplayable).toMatchObject([{ reason: 'failed', calls: 2 }, { reason: 'not-cacheable', calls: 1 }])
+  expect(report.unreplayable).toMatchObject([
+    { reason: 'failed', calls: 2 },
+    { reason: 'not-cacheable', calls: 1 },
+  ])
   expect(report.spent.calls).toBe(0)
   expect(renderReport(report)).toMatch(/2 calls will not replay.*503[^]*1 call will not replay.*\/v1\/files/)
 })
@@ -75,12 +103,18 @@ describe('--report', () => {
     const { run, cwd } = await world()
     const hostile = (word: string) => ask(`\n\`\`\`\n<img src=x> [a](b) \`${word}\``, { model: '<b>|[m](n)' })
     await run([hostile('oak')])
-    await run([hostile('oak'), hostile('elm')], { ...strict, report: join(cwd, 'out/summary.md') }, { name: '</summary>`' })
+    await run(
+      [hostile('oak'), hostile('elm')],
+      { ...strict, report: join(cwd, 'out/summary.md') },
+      { name: '</summary>`' },
+    )
 
     const markdown = readFileSync(join(cwd, 'out/summary.md'), 'utf8')
     expect(markdown).toMatch(/^\| saved \| 1 \| 120 \| 30 \| unknown/m)
     expect(markdown).toMatch(/^\+ .*\{\+elm\+\}/m)
-    const outsideCode = markdown.replace(/^```diff\n[^]*?^```$/gm, '').replace(/(?<![\\`])(`+) .*? \1(?!`)/g, '')
+    const outsideCode = markdown
+      .replace(/^```diff\n[^]*?^```$/gm, '')
+      .replace(/(?<![\\`])(`+) .*? \1(?!`)/g, '')
     expect(outsideCode.replace(/\\./g, '')).not.toMatch(/[<[`]/)
   })
 
@@ -113,7 +147,9 @@ describe('--max-cost', () => {
 
   test('with money left, calls run side by side', async () => {
     const held = gate()
-    const { open, provider } = await world((_, index) => (index === 0 ? dollarEach() : held.passed.then(dollarEach)))
+    const { open, provider } = await world((_, index) =>
+      index === 0 ? dollarEach() : held.passed.then(dollarEach),
+    )
     const { send } = await open({ maxCost: 100 })
     const answers = Promise.all(many(10).map((call) => send(call)))
     await provider.received(10)
@@ -131,7 +167,10 @@ describe('--max-cost', () => {
 
   test('a model with no price gets one call, and an error is free', async () => {
     const { run } = await world([{ status: 500, body: '{}' }])
-    const { answers } = await run(['a', 'b', 'c'].map((text) => ask(text, { model: 'house-model' })), { maxCost: 100 })
+    const { answers } = await run(
+      ['a', 'b', 'c'].map((text) => ask(text, { model: 'house-model' })),
+      { maxCost: 100 },
+    )
     expect(answers.map(({ status }) => status)).toEqual([500, 200, 400])
     expect(answers[2]!.text).toContain('no known price')
   })

@@ -1,11 +1,11 @@
 import { join } from 'node:path'
-import { Body } from '../../src/key/body.ts'
 import type { RunOptions } from '../../src/engine/run.ts'
+import { Body } from '../../src/key/body.ts'
 import { readRun } from '../../src/report/runs.ts'
 import { openInstance } from '../../src/setup/instance.ts'
 import type { Options } from '../../src/setup/options.ts'
 import { resolveSettings } from '../../src/setup/settings.ts'
-import { chunksOf, Client } from '../../src/upstream/exchange.ts'
+import { Client, chunksOf } from '../../src/upstream/exchange.ts'
 import { type Call, cleanUp, type Script, startProvider, tempDir } from '../support/index.ts'
 
 /** A provider, a cache and a state directory, for engines in this process and for commands alike. */
@@ -18,13 +18,23 @@ export async function world(script?: Script) {
   async function open(options: Options = {}, extraEnv = {}, command?: string) {
     const warnings: string[] = []
     const onWarning = (message: string) => warnings.push(message)
-    const instance = await openInstance(resolveSettings({ cache, onWarning, ...options }, { ...env, ...extraEnv }), command)
+    const instance = await openInstance(
+      resolveSettings({ cache, onWarning, ...options }, { ...env, ...extraEnv }),
+      command,
+    )
     cleanUp(() => instance.close())
     const { engine, routes } = instance
 
     async function send({ path, method = 'POST', headers = {}, body }: Call, run = engine.root) {
       const bytes = Body.from(body === undefined ? '' : JSON.stringify(body))
-      const answer = await engine.handle({ ...routes.resolve(path), method, headers, body: bytes, client: new Client(), run })
+      const answer = await engine.handle({
+        ...routes.resolve(path),
+        method,
+        headers,
+        body: bytes,
+        client: new Client(),
+        run,
+      })
       let text = ''
       for await (const chunk of chunksOf(answer.body)) text += Buffer.from(chunk).toString()
       return { status: answer.status, key: answer.headers['x-reprise-key'] as string, text }
