@@ -7,6 +7,7 @@ import { type Reporter, type RunReport, renderReport } from '../report/reporter.
 import { summarize } from '../report/runs.ts'
 import { styleFor } from '../report/terminal.ts'
 import { openInstance } from '../setup/instance.ts'
+import { outerRunOf } from '../setup/outer-run.ts'
 import type { Settings } from '../setup/settings.ts'
 
 export interface Attempt {
@@ -18,7 +19,7 @@ export interface Attempt {
 
 export async function openAttempt(settings: Settings): Promise<Attempt> {
   const { attempt, runId } = settings.values
-  const instance = await openInstance(settings, runId || undefined)
+  const instance = await openInstance(settings, outerRunOf(settings.env)?.command ?? (runId || undefined))
   const { engine, reporter } = instance
   reporter.log.summary.name = 'dsh'
   const run = engine.openRun({ name: attempt ? basename(attempt) : 'dsh' })

@@ -2,9 +2,11 @@
 import { homedir } from 'node:os'
 import { isAbsolute, relative, resolve, sep } from 'node:path'
 import { messageOf, UsageError } from '../errors.ts'
-import { defaultWorkspace, resolveValues } from '../key/values.ts'
+import { resolveValues } from '../key/values.ts'
+import { insideOuterRun } from '../setup/addresses.ts'
 import { OPTION_RULES, type OptionRule, type Options } from '../setup/options.ts'
 import { resolveSettings, type Settings } from '../setup/settings.ts'
+import { workspaceOf } from '../setup/workspace.ts'
 
 const SHARED = [
   'mode',
@@ -76,9 +78,9 @@ function asMeant(field: string, value: unknown): unknown {
 export const Config = { '~standard': { version: 1, vendor: 'llm-reprise', validate } } as const
 
 export function settingsOf({ root, ...options }: Omit<PluginConfig, 'statsFile'>): Settings {
-  const settings = resolveSettings({ ...options, cache: root })
-  const isAttempt = Boolean(settings.values.workspace || settings.values.runId)
-  settings.values.workspace ??= defaultWorkspace(process.cwd())
+  const settings = insideOuterRun(resolveSettings({ ...options, cache: root }))
+  const isAttempt = Boolean(settings.values.workspace || settings.env.RERUN_RUN_ID)
+  settings.values.workspace = workspaceOf(settings)
   if (typeof root !== 'string' || !isUnshared(root, settings)) return settings
 
   const cause = `root "${root}" is relative and lands in this attempt's own directory, at ${resolve(root)}`
