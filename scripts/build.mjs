@@ -1,5 +1,8 @@
-import { chmodSync, existsSync, readFileSync, rmSync } from 'node:fs'
+import { execFile } from 'node:child_process'
+import { chmodSync, cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
+import { promisify } from 'node:util'
 import { build } from 'rolldown'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
@@ -8,17 +11,23 @@ const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
 const shared = {
   platform: 'node',
   external: (id) => Object.keys(dependencies).some((name) => id === name || id.startsWith(`${name}/`)),
+  // `reprise run --clock` replaces the global.
+  transform: { inject: { Date: [resolve('src/preload/real-date.ts'), 'RealDate'] } },
 }
-
-rmSync('dist', { recursive: true, force: true })
-// CommonJS starts faster than an ES module does.
-await bundle({ cli: 'src/cli/main.ts' }, 'cjs', 'cli')
 const present = (entries) =>
   Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(path)))
 const library = present({ index: 'src/index.ts', register: 'src/register.ts', testing: 'src/testing.ts' })
-const modules = { ...library, ...present({ dsh: 'src/dsh/index.ts' }) }
-if (Object.keys(modules).length > 0) await bundle(modules, 'esm', 'esm')
-if (Object.keys(library).length > 0) await bundle(library, 'cjs', 'cjs')
+
+rmSync('dist', { recursive: true, force: true })
+await Promise.all([
+  declareTypes(),
+  // CommonJS starts faster than an ES module does.
+  bundle({ cli: 'src/cli/main.ts' }, 'cjs', 'cli'),
+  // By itself, so that it shares no chunk with code that most processes never need.
+  bundle({ preload: 'src/preload.ts' }, 'cjs', 'preload'),
+  bundle({ ...library, ...present({ dsh: 'src/dsh/index.ts' }) }, 'esm', 'esm'),
+  bundle(library, 'cjs', 'cjs'),
+])
 if (existsSync('src/inspector/page/vite.config.ts')) {
   await (await import('vite')).build({ configFile: 'src/inspector/page/vite.config.ts', logLevel: 'warn' })
 }
@@ -31,4 +40,12 @@ function bundle(input, format, chunks) {
     chunkFileNames: `${chunks}/[name]-[hash].${extension}`,
   }
   return build({ ...shared, input, output: { dir: 'dist', format, dynamicImportInCjs: false, ...names } })
+}
+
+async function declareTypes() {
+  const compile = ['node_modules/typescript/bin/tsc', '--emitDeclarationOnly', '--noCheck']
+  await promisify(execFile)(process.execPath, compile)
+  // TypeScript takes a declaration's module format from the nearest package.json.
+  cpSync('dist/types', 'dist/types-cjs', { recursive: true })
+  writeFileSync('dist/types-cjs/package.json', '{ "type": "commonjs" }\n')
 }

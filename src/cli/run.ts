@@ -1,15 +1,19 @@
-import { constants } from 'node:os'
-import type { Command } from 'commander'
-import { x } from 'tinyexec'
+import { type Command, Option } from 'commander'
 import { mintRunId } from '../engine/run.ts'
-import { codeOf, messageOf, UsageError } from '../errors.ts'
-import { defaultWorkspace, type Environment } from '../key/values.ts'
+import { UsageError } from '../errors.ts'
 import { startProxy } from '../proxy/server.ts'
 import { Site } from '../proxy/site.ts'
 import { exitStatusOf, renderReport } from '../report/reporter.ts'
-import { ChildEnvironment } from '../setup/child-environment.ts'
+import { examples, styleFor } from '../report/terminal.ts'
+import { insideOuterRun } from '../setup/addresses.ts'
+import { BaseUrls } from '../setup/base-urls.ts'
+import { childEnvironment } from '../setup/child-environment.ts'
+import { readDotEnv } from '../setup/dot-env.ts'
 import { openInstance } from '../setup/instance.ts'
-import { parsePort } from '../setup/quantities.ts'
+import { outerRunOf } from '../setup/outer-run.ts'
+import { parsePort, wrongValue } from '../setup/quantities.ts'
+import { workspaceOf } from '../setup/workspace.ts'
+import { execute, nameOf } from './child.ts'
 import { addSharedFlags, settingsOf } from './flags.ts'
 
 export function define(command: Command): void {
@@ -18,44 +22,56 @@ export function define(command: Command): void {
     .argument('[command...]')
     .passThroughOptions()
     .option('--port <port>', 'a fixed port, for programs that read their base URL from a file', '0')
+    .addOption(new Option('--clock <time>', "start Node children's clock at this time").env('REPRISE_CLOCK'))
+    .addHelpText(
+      'after',
+      examples(
+        ['reprise run -- npm test', 'replay what is recorded, and record the rest'],
+        ['reprise run --mode strict -- pytest', 'replay offline, and fail on a miss'],
+        ['reprise run --clock 2027-01-02T09:00Z -- node agent.js', 'keep the date in a prompt the same'],
+      ),
+    )
   addSharedFlags(command).action(run)
 }
 
-async function run([program, ...args]: string[], flags: { port: string }): Promise<void> {
+async function run([program, ...args]: string[], flags: { port: string; clock?: string }): Promise<void> {
   if (!program) throw new UsageError('Name the command to run, as in: reprise run -- npm test')
-  const child = new ChildEnvironment(settingsOf(flags))
-  const { values } = child.settings
-  const instance = await openInstance(child.settings)
+  const port = parsePort(flags.port, '--port')
+  const outer = outerRunOf(process.env)
+  const clockOffsetMs = flags.clock ? parseClock(flags.clock) - Date.now() : outer?.clockOffsetMs
+  const dotEnv = readDotEnv(process.env, args)
+  const baseUrls = new BaseUrls(insideOuterRun(settingsOf(flags)), dotEnv)
+  const { settings } = baseUrls
+  for (const doubt of baseUrls.doubts) settings.warn(doubt)
+
+  const id = mintRunId()
+  const name = nameOf(program, args)
+  const instance = await openInstance(settings, outer?.command ?? id)
   try {
-    const id = mintRunId()
-    const workspace = values.workspace ?? defaultWorkspace(process.cwd())
-    const attempt = instance.engine.openRun({
-      id,
-      name: program,
-      values: { workspace, runId: values.runId ?? id },
-    })
-    const port = parsePort(flags.port, '--port')
+    const values = { workspace: workspaceOf(settings), runId: settings.values.runId ?? id }
+    const attempt = instance.engine.openRun({ id, name, values })
     const proxy = await startProxy(new Site(instance, attempt), { host: '127.0.0.1', port })
-    const status = await execute(program, args, child.variables(proxy.url, attempt)).finally(() =>
-      proxy.close(),
-    )
-    const report = await instance.reporter.finish(attempt)
-    process.stderr.write(renderReport(report))
+    let status: number
+    try {
+      const setting = { instance, run: attempt, proxyUrl: proxy.url, baseUrls, dotEnv, flags, clockOffsetMs }
+      const env = { ...(await childEnvironment(setting)), ...instance.reporter.begin(name) }
+      status = await execute(program, args, env)
+    } finally {
+      await proxy.close()
+    }
+    const report = await instance.reporter.finishCommand(status)
+    process.stderr.write(renderReport(report, styleFor(process.stderr)))
     process.exitCode = status || exitStatusOf(report)
   } finally {
     await instance.close()
   }
 }
 
-async function execute(program: string, args: string[], env: Environment): Promise<number> {
-  const child = x(program, args, { nodePath: false, nodeOptions: { env, stdio: 'inherit' } })
-  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => child.kill(signal))
-  try {
-    await child
-  } catch (error) {
-    const cause = codeOf(error) === 'ENOENT' ? 'the command was not found' : messageOf(error)
-    throw new UsageError(`Cannot run ${program}: ${cause}. Check its name and the PATH.`)
-  }
-  const signal = child.process?.signalCode
-  return signal ? 128 + constants.signals[signal] : (child.exitCode ?? 1)
+/** With no zone it is local time. A bare day is its noon, so that a long run stays within that day. */
+function parseClock(given: string): number {
+  const [, day, time = '12:00'] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d\S*))?$/i.exec(given.trim()) ?? []
+  const start = Date.parse(`${day}T${time.toUpperCase()}`)
+  // Date.parse rolls 30 February over into March.
+  if (day && !Number.isNaN(start) && new Date(day).toISOString().startsWith(day)) return start
+  throw wrongValue('--clock', 'a time such as 2027-01-02T09:00Z', given)
 }

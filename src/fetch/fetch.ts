@@ -5,7 +5,8 @@ import { RepriseError } from '../errors.ts'
 import type { Addresses } from '../setup/addresses.ts'
 import { type Answer, Client } from '../upstream/exchange.ts'
 import type { Target } from '../upstream/routes.ts'
-import { type FetchInput, isRequest, readRequest, urlOf } from './request.ts'
+import { type FetchInput, isRequest, urlOf } from './input.ts'
+import { readRequest } from './request.ts'
 import { responseOf } from './response.ts'
 
 export class FetchDoor {

@@ -3,14 +3,15 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import type { Mode } from '../engine/modes.ts'
 import { Run, type RunOptions } from '../engine/run.ts'
 import { messageOf, RepriseError, UsageError } from '../errors.ts'
+import type { Environment } from '../key/values.ts'
 import { type RunReport, renderReport } from '../report/reporter.ts'
 import { Addresses, insideOuterRun } from '../setup/addresses.ts'
 import { type Instance, openInstance } from '../setup/instance.ts'
 import { outerRunOf } from '../setup/outer-run.ts'
-import type { Settings } from '../setup/settings.ts'
+import { resolveSettings, type Settings } from '../setup/settings.ts'
 import { workspaceOf } from '../setup/workspace.ts'
 import { FetchDoor } from './fetch.ts'
-import type { FetchInput } from './request.ts'
+import type { FetchInput } from './input.ts'
 
 /**
  * Strict mode refused a call of this run, and the program went on as if it had not.
@@ -40,6 +41,10 @@ export interface LibraryOptions {
   command?: string
   /** The run of a call whose asynchronous context has none. */
   fallbackRun?(): Run | undefined
+}
+
+export function libraryFor(env: Environment): Library {
+  return new Library(resolveSettings({}, env))
 }
 
 export class Library {

@@ -1,21 +1,12 @@
 // From the arguments of `fetch` to what the engine takes. SDKs pass a string body, which needs no `Request`.
 import type { Headers as HeaderRecord } from '../key/address.ts'
 import { Body } from '../key/body.ts'
-
-export type FetchInput = string | URL | Request
+import { type FetchInput, isRequest } from './input.ts'
 
 export interface Sent {
   method: string
   headers: HeaderRecord
   body: Body
-}
-
-export function isRequest(input: FetchInput): input is Request {
-  return typeof input === 'object' && 'url' in input
-}
-
-export function urlOf(input: FetchInput): string {
-  return isRequest(input) ? input.url : String(input)
 }
 
 /** Reading stops soon after `maxBody`, for the engine to refuse. */

@@ -1,8 +1,9 @@
 // From the address that a program calls to the upstream that the call goes to.
-import { BUILT_IN_UPSTREAMS } from '../upstream/providers.ts'
-import { ALL_BUILT_IN, parseRoute, type Routes, type Target, targetOf } from '../upstream/routes.ts'
-import { below, type KnownAddress, outerRunOf, ROUTELESS_PROVIDER, routedPath } from './outer-run.ts'
-import type { Settings } from './settings.ts'
+import type { Environment } from '../key/values.ts'
+import { BUILT_IN_UPSTREAMS, listedOrigin } from '../upstream/providers.ts'
+import { ALL_BUILT_IN, parseRoute, Routes, type Target, targetOf } from '../upstream/routes.ts'
+import { AZURE_RESOURCE, below, type KnownAddress, outerRunOf, routedPath } from './outer-run.ts'
+import { resolveSettings, type Settings } from './settings.ts'
 
 export interface RoutedSettings extends Settings {
   /** The names in `upstream` that come from base-URL variables, not from an option. */
@@ -43,7 +44,7 @@ export function inferredUpstreams({
   return Object.fromEntries(Object.entries(upstream).filter(([name]) => names?.includes(name)))
 }
 
-function builtInRouteOf(name: string): string {
+export function builtInRouteOf(name: string): string {
   return `${name}.built-in`
 }
 
@@ -91,10 +92,19 @@ export class Addresses {
   target({ protocol, origin, pathname, search }: URL): Target | undefined {
     if (protocol !== 'http:' && protocol !== 'https:') return undefined
     const url = origin + pathname + search
-    const path = (this.outerUrl && below(this.outerUrl, url)) || routedPath(this.known, url)
+    const path =
+      (this.outerUrl && below(this.outerUrl, url)) ||
+      routedPath(this.known, listedOrigin(origin) + pathname + search)
     if (path) return path.startsWith('/_reprise/') ? undefined : this.routes.resolve(path)
-    if (this.standIn && ROUTELESS_PROVIDER.test(url))
+    if (this.standIn && AZURE_RESOURCE.test(origin))
       return targetOf(parseRoute(ALL_BUILT_IN, this.standIn), pathname, search.slice(1))
     return { route: undefined, url, path: pathname }
   }
+}
+
+/** Where a door inside a run would send a call to `url`. */
+export function upstreamUrl(env: Environment, url: string): string {
+  const settings = insideOuterRun(resolveSettings({}, env))
+  const addresses = new Addresses({ settings, routes: new Routes(settings.upstream ?? {}) })
+  return addresses.target(new URL(url))?.url ?? url
 }

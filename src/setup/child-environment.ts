@@ -1,58 +1,102 @@
 // How `reprise run` puts itself between a program and its providers.
-import { existsSync, readFileSync } from 'node:fs'
-import { parseEnv } from 'node:util'
+import { existsSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname, join, resolve } from 'node:path'
 import type { Run } from '../engine/run.ts'
 import type { Environment } from '../key/values.ts'
-import { KEY_VARIABLES, PLACEHOLDER_KEY } from '../upstream/providers.ts'
-import type { Settings } from './settings.ts'
+import { PLACEHOLDER_KEY } from '../upstream/providers.ts'
+import { givenUpstreams, inferredUpstreams, knownAddresses } from './addresses.ts'
+import type { BaseUrls } from './base-urls.ts'
+import type { DotEnv } from './dot-env.ts'
+import type { Instance } from './instance.ts'
+import { OPTION_RULES, type OptionName, variableOf } from './options.ts'
+import { OUTER_RUN_VARIABLE, type OuterRun } from './outer-run.ts'
+import { hasAnyKey, placeholders, recordedProviders } from './placeholders.ts'
+import { DEFAULT_CACHE } from './settings.ts'
 
-/** Each route's base-URL variables, with what the SDKs' default has after the route's built-in address. */
-const BASE_URLS = [
-  { route: 'openai', variables: ['OPENAI_BASE_URL', 'OPENAI_API_BASE'], suffix: '/v1' },
-  { route: 'anthropic', variables: ['ANTHROPIC_BASE_URL'], suffix: '' },
-  { route: 'gemini', variables: ['GOOGLE_GEMINI_BASE_URL'], suffix: '' },
-]
-/** SDKs refuse to start without these. */
-const REQUIRED_KEYS = [
-  'OPENAI_API_KEY',
-  'ANTHROPIC_API_KEY',
-  'GEMINI_API_KEY',
-  'GOOGLE_GENERATIVE_AI_API_KEY',
-]
+export interface ChildSetting {
+  instance: Instance
+  run: Run
+  proxyUrl: string
+  baseUrls: BaseUrls
+  dotEnv: DotEnv
+  /** The command line's own, as given. */
+  flags: Record<string, unknown>
+  clockOffsetMs: number | undefined
+}
 
-export class ChildEnvironment {
-  /** With the upstreams and keys that the program would have used by itself. */
-  readonly settings: Settings
-  /** The environment over `./.env`, which the program may load later without replacing what we set. */
-  private readonly visible: Environment
-  private readonly basePaths: Record<string, string> = {}
-
-  constructor(settings: Settings) {
-    const dotEnv = existsSync('.env') ? parseEnv(new TextDecoder().decode(readFileSync('.env'))) : {}
-    this.visible = { ...dotEnv, ...settings.env }
-    const upstream = { ...settings.upstream }
-    for (const { route, variables, suffix } of BASE_URLS) {
-      const own = upstream[route] ? undefined : variables.map((name) => this.visible[name]).find(Boolean)
-      if (own) upstream[route] = own
-      for (const name of variables) this.basePaths[name] = `/${route}${own ? '' : suffix}`
-    }
-    const keys = KEY_VARIABLES.flatMap((name) => (dotEnv as Environment)[name] || [])
-    this.settings = { ...settings, upstream, credentials: [...settings.credentials, ...keys] }
+export async function childEnvironment(setting: ChildSetting): Promise<Environment> {
+  const { instance, run, proxyUrl, baseUrls, clockOffsetMs } = setting
+  const { settings } = instance
+  const outer: OuterRun = {
+    url: proxyUrl,
+    command: run.command,
+    strict: run.startedStrict,
+    workspace: run.values.workspace?.[0],
+    inferred: inferredUpstreams(settings),
+    addresses: knownAddresses(settings),
+    clockOffsetMs,
   }
-
-  variables(proxyUrl: string, run: Run): Environment {
-    const env: Environment = {
-      ...this.settings.env,
-      REPRISE_URL: proxyUrl,
-      REPRISE_RUN_ID: run.values.runId?.[0],
-    }
-    for (const [name, path] of Object.entries(this.basePaths)) env[name] = proxyUrl + path
-    const direct = env.no_proxy || env.NO_PROXY
-    env.NO_PROXY = env.no_proxy = direct === '*' ? direct : [direct, '127.0.0.1'].filter(Boolean).join(',')
-    if (run.startedStrict) {
-      for (const name of KEY_VARIABLES)
-        if (this.visible[name] || REQUIRED_KEYS.includes(name)) env[name] = PLACEHOLDER_KEY
-    }
-    return env
+  const env: Environment = {
+    ...settings.env,
+    ...inheritedOptions(setting),
+    ...(await keys(setting)),
+    REPRISE_URL: proxyUrl,
+    REPRISE_RUN_ID: run.values.runId?.[0] ?? settings.env.REPRISE_RUN_ID,
+    [OUTER_RUN_VARIABLE]: JSON.stringify(outer),
+    NODE_OPTIONS: withPreload(settings.env.NODE_OPTIONS),
   }
+  for (const [name, path] of Object.entries(baseUrls.paths)) env[name] = path && proxyUrl + path
+  const { no_proxy: lower, NO_PROXY: upper } = setting.dotEnv.visible
+  env.no_proxy = withLoopback(lower || upper)
+  env.NO_PROXY = withLoopback(upper || lower)
+  return env
+}
+
+/** A door inside the run takes our options as its defaults, from whichever directory it works in. */
+function inheritedOptions({ instance: { settings, recordings }, flags }: ChildSetting): Environment {
+  const isDefault = resolve(recordings.location).startsWith(resolve(DEFAULT_CACHE))
+  const cache = (settings.cache as string | undefined) ?? (isDefault ? DEFAULT_CACHE : undefined)
+  const absoluteIfFile = (ref: string): string =>
+    existsSync(ref) && !/[,\s]/.test(resolve(ref)) ? resolve(ref) : ref
+  const options: Record<string, unknown> = {
+    ...flags,
+    report: undefined,
+    cache: cache && (cache.includes('://') ? cache : resolve(cache)),
+    workspace: settings.workspace && resolve(settings.workspace),
+    anchor: settings.anchor && resolve(settings.anchor),
+    infraRef: settings.infraRef?.map(absoluteIfFile),
+    runtimeRef: settings.runtimeRef?.map(absoluteIfFile),
+    upstream: flags.upstream && Object.entries(givenUpstreams(settings)).map((pair) => pair.join('=')),
+  }
+  const names = (Object.keys(OPTION_RULES) as OptionName[]).filter((name) => options[name] !== undefined)
+  return Object.fromEntries(names.map((name) => [variableOf(name), [options[name]].flat().join('\n')]))
+}
+
+async function keys({ instance, run, dotEnv }: ChildSetting): Promise<Environment> {
+  if (!run.startedStrict) {
+    // The route's own key replaces it.
+    const isKeyed =
+      instance.routes.get('openai')?.authorization && !dotEnv.all.some((each) => each.OPENAI_API_KEY)
+    return isKeyed ? { OPENAI_API_KEY: PLACEHOLDER_KEY } : {}
+  }
+  const wanted = hasAnyKey(dotEnv) ? await recordedProviders(instance).catch(() => undefined) : undefined
+  const env = placeholders(dotEnv, wanted)
+  // A key may also stand under a name that only the program or a manifest knows.
+  const { credentials } = run.tokenizer()
+  for (const [name, value] of Object.entries(dotEnv.visible))
+    if (value && credentials.includes(value.trim())) env[name] = PLACEHOLDER_KEY
+  return env
+}
+
+function withLoopback(hosts = ''): string {
+  const isCovered = hosts.trim() === '*' || hosts.split(/[,\s]+/).includes('127.0.0.1')
+  return isCovered ? hosts : [hosts, '127.0.0.1'].filter(Boolean).join(',')
+}
+
+/** First, so that the user's own preloads see the routing and the clock. */
+function withPreload(options = ''): string {
+  const built = dirname(createRequire(import.meta.url).resolve('llm-reprise/register'))
+  const preload = `--require "${join(built, 'preload.cjs').replace(/["\\]/g, '\\$&')}"`
+  return options.includes(preload) ? options : `${preload} ${options}`.trim()
 }

@@ -42,6 +42,11 @@ export function routedPath(addresses: readonly KnownAddress[], url: string): str
   return undefined
 }
 
-/** Providers with a host for each customer or region, which no built-in route can name. */
-export const ROUTELESS_PROVIDER =
-  /^https:\/\/(?:[\w-]+\.(?:openai|services\.ai)\.azure\.com|[\w-]+-aiplatform\.googleapis\.com)(?=[/?]|$)/
+/** Azure has a host for each customer, which no built-in route can name. */
+export const AZURE_RESOURCE = /^https:\/\/[\w-]+\.(?:openai|services\.ai)\.azure\.com$/
+
+/**
+ * A door that reaches the provider through its host's own client keeps an `AsyncLocalStorage` under this name
+ * on `globalThis`, true during that call. The preload then keeps the call from the outer proxy.
+ */
+export const OWN_CALLS = Symbol.for('llm-reprise.own-calls')

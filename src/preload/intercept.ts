@@ -1,0 +1,110 @@
+// Catches calls in the global `fetch`, and below that where any other HTTP client opens its connection.
+// Every Node process under `reprise run` loads this, so the rest waits for the first call.
+import { syncBuiltinESMExports } from 'node:module'
+import net from 'node:net'
+import tls from 'node:tls'
+import { type FetchInput, isRequest, urlOf } from '../fetch/input.ts'
+import { OWN_CALLS } from '../setup/outer-run.ts'
+import type { Catcher } from './catcher.ts'
+import { MemorySocket } from './memory-socket.ts'
+
+type Connect = (...args: unknown[]) => net.Socket
+
+interface ConnectOptions extends tls.ConnectionOptions {
+  /** Set by our own call to a provider. */
+  repriseOwnCall?: boolean
+}
+
+/**
+ * Gives a function that undoes it. `agentPrototype` is that of `http.Agent`, which keeps the `connect` that it
+ * found: give it if `node:http` may be loaded already.
+ */
+export function intercept(catcher: Catcher, agentPrototype?: object): () => void {
+  const undo = [
+    replace(globalThis, 'fetch', (ordinary: typeof fetch) => catchingFetch(catcher, ordinary)),
+    replace(tls, 'connect', (ordinary: Connect) => catchingConnect(catcher, 'https', ordinary)),
+    ...['connect', 'createConnection'].map((name) =>
+      replace(net, name, (ordinary: Connect) => catchingConnect(catcher, 'http', ordinary)),
+    ),
+    replace(agentPrototype, 'createConnection', (ordinary: Connect) =>
+      catchingConnect(catcher, 'http', ordinary),
+    ),
+  ]
+  syncBuiltinESMExports()
+  return () => {
+    for (const each of undo) each()
+    syncBuiltinESMExports()
+  }
+}
+
+function replace<Member>(
+  owner: object | undefined,
+  name: string,
+  wrap: (ordinary: Member) => Member,
+): () => void {
+  const members = (owner ?? {}) as Record<string, Member>
+  const ordinary = members[name]
+  if (!ordinary) return () => {}
+  const ours = (members[name] = wrap(ordinary))
+  return () => {
+    if (members[name] === ours) members[name] = ordinary
+  }
+}
+
+function catchingFetch(catcher: Catcher, ordinary: typeof fetch): typeof fetch {
+  let last: { url: string; destination: ReturnType<Catcher['destination']> } | undefined
+  return function fetch(input, init) {
+    const url = urlOf(input)
+    if (isOwnCall(catcher))
+      return Promise.resolve(catcher.options.upstreamUrl?.(url) ?? url).then((to) =>
+        ordinary(moved(input, to), init),
+      )
+    if (last?.url !== url)
+      last = { url, destination: URL.canParse(url) ? catcher.destination(new URL(url)) : undefined }
+    const { destination } = last
+    if (!destination) return ordinary(input, init)
+    if (destination === 'engine') return catcher.options.fetch(input, init)
+    // The program's dispatcher is its way to the provider, such as a forward proxy.
+    return ordinary(moved(input, destination), { ...init, dispatcher: undefined })
+  }
+}
+
+function moved(input: FetchInput, url: string | URL): FetchInput {
+  return isRequest(input) ? new Request(url, input) : url
+}
+
+function isOwnCall({ options }: Catcher): boolean {
+  const { [OWN_CALLS]: calls } = globalThis as { [OWN_CALLS]?: { getStore(): unknown } }
+  return !options.strict && Boolean(calls?.getStore())
+}
+
+function catchingConnect(catcher: Catcher, scheme: 'http' | 'https', ordinary: Connect): Connect {
+  return function (this: unknown, ...args) {
+    // HTTP clients all give an object.
+    const options = Object(args[0]) as ConnectOptions
+    const origin = originOf(scheme, options)
+    if (options.repriseOwnCall || !catcher.watches(origin) || isOwnCall(catcher))
+      return ordinary.apply(this, args)
+    const protocols = Array.isArray(options.ALPNProtocols)
+      ? (options.ALPNProtocols as unknown[])
+      : ['http/1.1']
+    const speaksHttp1 = protocols.includes('http/1.1')
+    if (!speaksHttp1 && !catcher.options.strict) return ordinary.apply(this, args)
+
+    const [near, far] = MemorySocket.pair(scheme === 'https')
+    if (typeof args[1] === 'function') near.once('connect', args[1] as () => void)
+    // A tunnel through a forward proxy, which the client has opened already.
+    near.once('close', () => options.socket?.destroy())
+    const connection = { catcher, origin, socket: far, connect: () => ordinary.call(this, options) }
+    import('./bridge.ts')
+      .then((bridge) => (speaksHttp1 ? bridge.serve(connection) : bridge.refuse(connection)))
+      .catch((error: unknown) => near.destroy(error as Error))
+    return near as unknown as net.Socket
+  }
+}
+
+function originOf(scheme: string, { host, servername, port, socket }: ConnectOptions): string {
+  const name = ((socket ? servername || host : host) ?? 'localhost').toLowerCase()
+  const isDefault = !port || Number(port) === (scheme === 'https' ? 443 : 80)
+  return `${scheme}://${name.includes(':') ? `[${name}]` : name}${isDefault ? '' : `:${port}`}`
+}
