@@ -17,7 +17,7 @@ export function checkLocal({ host, origin, 'sec-fetch-site': site }: IncomingHtt
   }
   if (origin !== undefined || (site !== undefined && site !== 'none')) {
     const message =
-      'The request has the Origin of a web page. To serve web pages, start reprise with a token.'
+      'The request has the Origin of a web page. Call reprise from a program, not from a browser.'
     throw new RepriseError('reprise_forbidden', message, 403)
   }
 }

@@ -98,8 +98,9 @@ export async function startSeaweed() {
       server.finished.then(({ stderr }) => Promise.reject(new Error(stderr))),
       eventually(async () => {
         await client.send({ method: 'PUT', path: '', expect: [409] })
-        return client.send({ method: 'PUT', path: 'first-write', body: Buffer.from('.') })
-      }, 55_000),
+        // It makes its first volume, which takes 20 s, only for a write of some size.
+        return client.send({ method: 'PUT', path: 'first-write', body: Buffer.alloc(100_000) })
+      }, 120_000),
     ])
     return server
   }

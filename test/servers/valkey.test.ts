@@ -2,7 +2,8 @@ import { readFileSync } from 'node:fs'
 import tls from 'node:tls'
 import { beforeAll, describe, vi } from 'vitest'
 import { storeContract } from '../stores/contract.ts'
-import { startCluster, startSeaweed, startTlsValkey, startValkey } from './servers.ts'
+import { startCluster, startTlsValkey, startValkey } from './servers.ts'
+import { sharedCache } from './shared-cache.ts'
 
 /** Children trust the certificate as a user's process would. This one has started already, so it is told. */
 async function startTrustedValkey() {
@@ -20,11 +21,11 @@ describe.each([
   ['Valkey', startValkey],
   ['Valkey over TLS', startTrustedValkey],
   ['a Valkey cluster', startCluster],
-  ['SeaweedFS', startSeaweed],
 ])('%s', (_, startServer) => {
   let server: { newPlace(): string }
   beforeAll(async () => {
     server = await startServer()
   })
   storeContract(() => server.newPlace())
+  sharedCache(() => server.newPlace(), { proxies: 3, requests: 300 })
 })

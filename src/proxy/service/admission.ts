@@ -1,0 +1,128 @@
+// Bounds the memory of requests in flight. One that does not fit waits unread, so its body stays with its client.
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import { RepriseError } from '../../errors.ts'
+
+/** A body is held as its bytes, as canonical text, and on its way to the store. */
+const COPIES = 3
+/** Sockets, buffers and an answer of ordinary size. */
+const BYTES_PER_CALL = 128 * 1024
+/** How much JSON is taken to shrink, since its real size shows only after it is let in. */
+const COMPRESSION = 10
+const LONGEST_WAIT_MS = 30_000
+const MOST_WAITING = 2048
+
+interface Waiter {
+  bytes: number
+  enter(): void
+}
+
+export class Admission {
+  /** Bytes set aside for the calls in flight. */
+  held = 0
+  calls = 0
+  readonly limit: number
+  readonly waiting = new Set<Waiter>()
+  private readonly maxBody: number
+
+  constructor(limit: number, maxBody: number) {
+    this.limit = limit
+    this.maxBody = maxBody
+  }
+
+  /** Calls `proceed` once there is room. `refuse` may also follow it, for a body that announced no length. */
+  admit(
+    request: IncomingMessage,
+    response: ServerResponse,
+    proceed: () => void,
+    refuse: (error: RepriseError) => void,
+  ): void {
+    const { 'content-length': length = 0, 'content-encoding': encoding = 'identity' } = request.headers
+    const weight = COPIES * (encoding === 'identity' ? 1 : COMPRESSION)
+    // A body over the limit is refused unread, and should hear so at once.
+    const expected =
+      Number(length) > this.maxBody ? 0 : Math.min(Number(length) * weight, this.maxBody * COPIES)
+    const bytes = BYTES_PER_CALL + expected
+    const enter = (): void => {
+      this.hold(request, response, bytes, weight, refuse)
+      proceed()
+    }
+    if (this.waiting.size === 0 && this.fits(bytes)) enter()
+    else if (this.waiting.size < MOST_WAITING) this.wait(response, bytes, enter, refuse)
+    else refuse(overloaded())
+  }
+
+  /** Alone, a call of any size fits. */
+  private fits(bytes: number): boolean {
+    return this.calls === 0 || this.held + bytes <= this.limit
+  }
+
+  private hold(
+    request: IncomingMessage,
+    response: ServerResponse,
+    bytes: number,
+    weight: number,
+    refuse: (error: RepriseError) => void,
+  ): void {
+    this.held += bytes
+    this.calls++
+    let isOver = false
+    // A request that is queued behind another on its connection closes without its response doing so.
+    const release = (): void => {
+      if (isOver) return
+      isOver = true
+      this.held -= bytes
+      this.calls--
+      if (this.waiting.size > 0) this.letIn()
+    }
+    response.on('close', release)
+    if (!response.socket) request.socket.once('close', release)
+    if (request.headers['transfer-encoding'] === undefined) return
+    request.on('data', ({ length }: Buffer) => {
+      if (isOver || response.headersSent) return
+      bytes += length * weight
+      this.held += length * weight
+      if (this.held <= this.limit || this.calls === 1) return
+      refuse(overloaded())
+      release()
+    })
+  }
+
+  private wait(
+    response: ServerResponse,
+    bytes: number,
+    enter: () => void,
+    refuse: (error: RepriseError) => void,
+  ): void {
+    const timer = setTimeout(() => {
+      leave()
+      refuse(overloaded())
+    }, LONGEST_WAIT_MS).unref()
+    const leave = (): void => {
+      clearTimeout(timer)
+      if (this.waiting.delete(waiter)) this.letIn()
+    }
+    const waiter = {
+      bytes,
+      enter() {
+        clearTimeout(timer)
+        if (!response.req.destroyed) enter()
+      },
+    }
+    this.waiting.add(waiter)
+    response.on('close', leave)
+  }
+
+  /** In order of arrival, so that small requests cannot starve a large one. */
+  private letIn(): void {
+    for (const waiter of this.waiting) {
+      if (!this.fits(waiter.bytes)) return
+      this.waiting.delete(waiter)
+      waiter.enter()
+    }
+  }
+}
+
+function overloaded(): RepriseError {
+  const message = 'reprise has no room for this request now. Send it again, or raise --max-in-flight.'
+  return new RepriseError('reprise_overloaded', message, 503)
+}

@@ -1,0 +1,172 @@
+import Anthropic from '@anthropic-ai/sdk'
+import OpenAI from 'openai'
+import { expect, test } from 'vitest'
+import {
+  type Call,
+  contentsOf,
+  entryFiles,
+  openaiChat,
+  reprise,
+  serve,
+  startProvider,
+  tempDir,
+} from '../support/index.ts'
+
+const [RED, RED_READER, BLUE, ADMIN] = ['red', 'reader', 'blue', 'admin'].map(
+  (name) => `marker-${name}-0123456789`,
+) as [string, string, string, string]
+const TOKENS = `tokens:
+  - token: ${RED}
+    namespace: red
+  - token: ${RED_READER}
+    namespace: red
+    readOnly: true
+  - token: ${BLUE}
+    namespace: blue
+  - token: ${ADMIN}
+    admin: true
+`
+const river = openaiChat.request('Name a river')
+
+async function startService({ args = [] as string[], file = TOKENS } = {}) {
+  const provider = await startProvider()
+  const cwd = tempDir()
+  const tokens = `${tempDir({ 'tokens.yaml': file })}/tokens.yaml`
+  const proxy = await serve({
+    provider,
+    cwd,
+    env: { XDG_STATE_HOME: cwd },
+    args: ['--tokens', tokens, ...args],
+  })
+  const as = (token: string, call: Call, headers = {}) =>
+    proxy.send({ ...call, headers: { ...call.headers, 'x-reprise-token': token, ...headers } })
+  return { provider, proxy, as }
+}
+
+test('without a valid token nothing is served or sent on, but health and readiness are open', async () => {
+  const { provider, proxy, as } = await startService()
+  await as(RED, river)
+  const strangers = [
+    proxy.send(river),
+    as(RED.slice(0, -1), river),
+    as('', river),
+    proxy.send(openaiChat.request('Name a river', { apiKey: `${RED}x:key` })),
+    proxy.send({ path: '/_reprise/metrics' }),
+    proxy.send({ path: '/_reprise/runs', body: {} }),
+  ]
+  for (const { status, text } of await Promise.all(strangers)) {
+    expect(status).toBe(401)
+    expect(openaiChat.errorMessageOf(text)).toContain('x-reprise-token')
+  }
+  expect(provider.requests).toHaveLength(1)
+  for (const path of ['/_reprise/health', '/_reprise/ready'])
+    expect((await proxy.send({ path, headers: { host: 'cache.example' } })).status).toBe(200)
+})
+
+test('an SDK carries the token in its API key, and the provider gets only its own key', async () => {
+  const { provider, proxy } = await startService({ args: ['--log', 'json'] })
+  const messages = [{ role: 'user' as const, content: 'Name a river' }]
+  const openai = (apiKey: string) =>
+    new OpenAI({ baseURL: `${proxy.url}/openai/v1`, apiKey }).chat.completions.create({
+      model: 'm',
+      messages,
+    })
+  const recorded = await openai(`${RED}:sk-own:key`)
+  expect(await openai(RED_READER)).toEqual(recorded)
+  await openai(BLUE)
+  const anthropic = new Anthropic({ baseURL: `${proxy.url}/anthropic`, apiKey: `${RED}:sk-ant` })
+  await anthropic.messages.create({ model: 'm', max_tokens: 9, messages })
+  await proxy.send({ path: `/gemini/v1beta/files?alt=json&key=${RED}%3Aown`, headers: { 'api-key': BLUE } })
+  await proxy.send({
+    path: '/gemini/v1beta/files',
+    headers: { 'x-goog-api-key': `${RED}:own`, 'x-api-key': `${RED}:other` },
+  })
+
+  expect(provider.requests).toMatchObject([
+    { headers: { authorization: 'Bearer sk-own:key' } },
+    { headers: expect.not.objectContaining({ authorization: expect.anything() }) },
+    { headers: { authorization: 'Bearer sk-ant' } },
+    { path: '/v1beta/files?alt=json&key=own' },
+    { headers: { 'x-goog-api-key': 'own', 'x-api-key': 'other' } },
+  ])
+  const output = await proxy.stop()
+  expect(JSON.stringify([provider.requests, output, contentsOf(proxy.cwd)])).not.toContain('marker')
+})
+
+test('a token that a prompt quotes is not stored', async () => {
+  const { proxy, as } = await startService()
+  await as(RED, openaiChat.request(`The environment has OPENAI_API_KEY=${RED}:sk-own`))
+  await proxy.stop()
+  expect(entryFiles(`${proxy.cache}/namespaces/red`)).toHaveLength(1)
+  expect(JSON.stringify(contentsOf(proxy.cwd))).not.toContain('marker')
+})
+
+test('each namespace has its own entries', async () => {
+  const { as } = await startService()
+  const red = await as(RED, river)
+  expect((await as(BLUE, river, { 'x-reprise-mode': 'strict' })).status).toBe(400)
+  const blue = await as(BLUE, river)
+  expect(blue.text).not.toBe(red.text)
+  expect([(await as(RED, river)).text, (await as(BLUE, river)).text]).toEqual([red.text, blue.text])
+})
+
+test('only the admin token switches the mode, for every namespace, and it makes no calls', async () => {
+  const { as } = await startService()
+  const toStrict = { path: '/_reprise/mode', method: 'PUT', body: { mode: 'strict' } }
+  for (const call of [toStrict, { path: '/_reprise/metrics' }]) expect((await as(RED, call)).status).toBe(403)
+  expect((await as(ADMIN, river)).status).toBe(403)
+  expect((await as(ADMIN, toStrict)).status).toBe(200)
+  for (const token of [RED, RED_READER, BLUE]) expect((await as(token, river)).status).toBe(400)
+})
+
+test('no header or mode switch lets a read-only token write', async () => {
+  const { proxy, as } = await startService()
+  const recorded = await as(RED, river)
+  const before = contentsOf(proxy.cache)
+  const lake = openaiChat.request('Name a lake')
+  expect((await as(RED_READER, lake)).status).toBe(200)
+  for (const mode of ['read-write', 'record']) {
+    for (const call of [river, lake]) await as(RED_READER, call, { 'x-reprise-mode': mode })
+  }
+  await as(ADMIN, { path: '/_reprise/mode', method: 'PUT', body: { mode: 'record' } })
+  await as(RED_READER, lake)
+  expect((await as(RED_READER, river)).text).toBe(recorded.text)
+  expect(contentsOf(proxy.cache)).toEqual(before)
+})
+
+test('a tokens file works as Windows saves it, and as JSON', async () => {
+  const json = JSON.stringify(
+    { tokens: [{ token: RED_READER, namespace: 'red', readOnly: true }] },
+    null,
+    '\t',
+  )
+  for (const file of [`\ufeff${TOKENS.replaceAll('\n', '\r\n').replace('true', 'True')}`, json]) {
+    const { proxy, as } = await startService({ file })
+    expect((await as(RED_READER, river)).status).toBe(200)
+    expect(contentsOf(proxy.cache)).toEqual({})
+  }
+})
+
+test.each([
+  [`tokens:\n  - token: ${RED}\n    readonly: true`, '"readonly" is not a field'],
+  [`tokens:\n  - token: ${RED}\n    readOnly: maybe`, 'item 1: "readOnly" must be true or false'],
+  [`tokens:\n  - token: ${RED}\n    namespace: Red Team`, 'the namespace is not valid'],
+  [`tokens:\n  - token: ${RED}\n    namespace:`, 'the namespace is not valid'],
+  [`tokens:\n  - token: ${RED}\n  - token: ${RED}`, 'given twice'],
+  [`tokens:\n  - token: marker`, 'must be 16 to 512'],
+  [`tokens:\n  - ${RED}: red`, 'a field is unknown'],
+  [`tokens:\n  - token: "${RED}\n`, 'not valid YAML at line'],
+  [`tokens:\n  - token: ${ADMIN}\n    admin: true`, 'Give a token for clients too'],
+  ['', 'needs a list under "tokens:"'],
+])('a wrong tokens file is refused without being quoted (%#)', async (file, cause) => {
+  const cwd = tempDir({ 'tokens.yaml': file })
+  const { status, stderr } = await reprise(['serve', '--port', '0', '--tokens', 'tokens.yaml'], { cwd })
+  expect(stderr).toContain(cause)
+  expect(stderr).not.toContain('marker')
+  expect(status).toBe(2)
+})
+
+test('a token variable that is set but empty does not leave the proxy open', async () => {
+  const { status, stderr } = await reprise(['serve', '--port', '0'], { env: { REPRISE_TOKEN: '' } })
+  expect([status, stderr]).toEqual([2, expect.stringContaining('REPRISE_TOKEN must be')])
+})
