@@ -18,6 +18,8 @@ export interface Bindings {
   places?: Place[]
   /** The answer's tool-call ids, each with its number in the request's history, or null if it is new. */
   ids?: Record<string, number | null>
+  /** The history's ids in order, if a counter minted them: an export to MAS needs them for its key. */
+  history?: string[]
 }
 
 export function bindingsOf(
@@ -30,6 +32,8 @@ export function bindingsOf(
   const bindings: Bindings = {}
   const ids = idsOf(answer, parts, request)
   if (ids.size > 0) bindings.ids = Object.fromEntries(ids)
+  const history = [...request.ids.keys()]
+  if (history.length > 0 && history.every((id) => /^call_\d{1,6}$/.test(id))) bindings.history = history
   // A conversation that the provider keeps holds its values there.
   const held = protocol.continues?.(request) ? (Object.keys(attempt) as ValueName[]) : [...request.held]
   if (held.length > 0) {
@@ -40,7 +44,7 @@ export function bindingsOf(
       parts.some((part) => finder.mayOccurIn(textOfPart(part)))
     bindings.places = mayHold ? findPlaces(protocol, answer, finder) : []
   }
-  return bindings.ids || bindings.values ? bindings : undefined
+  return bindings.ids || bindings.values || bindings.history ? bindings : undefined
 }
 
 function idsOf(
