@@ -1,31 +1,33 @@
 // An attempt is a run. Those with one run id share a log, as the tests of one command do.
+
+import { AsyncLocalStorage } from 'node:async_hooks'
 import { basename } from 'node:path'
-import type { Engine } from '../engine/engine.ts'
-import type { Run } from '../engine/run.ts'
+import type { DoorRequest } from '../engine/call.ts'
 import { reportOf } from '../report/report.ts'
 import { type Reporter, type RunReport, renderReport } from '../report/reporter.ts'
 import { summarize } from '../report/runs.ts'
 import { styleFor } from '../report/terminal.ts'
 import { openInstance } from '../setup/instance.ts'
-import { outerRunOf } from '../setup/outer-run.ts'
+import { OWN_CALLS, outerRunOf } from '../setup/outer-run.ts'
 import type { Settings } from '../setup/settings.ts'
+import type { Answer } from '../upstream/exchange.ts'
 
 export interface Attempt {
-  engine: Engine
-  run: Run
+  handle(request: DoorRequest): Promise<Answer>
   /** Prints the attempt's report. */
   close(): Promise<void>
 }
 
 export async function openAttempt(settings: Settings): Promise<Attempt> {
   const { attempt, runId } = settings.values
-  const instance = await openInstance(settings, outerRunOf(settings.env)?.command ?? (runId || undefined))
+  const outer = outerRunOf(settings.env)
+  const instance = await openInstance(settings, outer?.command ?? (runId || undefined))
   const { engine, reporter } = instance
   reporter.log.summary.name = 'dsh'
   const run = engine.openRun({ name: attempt ? basename(attempt) : 'dsh' })
+  const handle: Attempt['handle'] = (request) => engine.handle({ ...request, run })
   return {
-    engine,
-    run,
+    handle: outer ? (request) => ownCalls().run(true, handle, request) : handle,
     async close() {
       await engine.closeRun(run)
       // A `reprise run` around the host reports for it.
@@ -36,6 +38,11 @@ export async function openAttempt(settings: Settings): Promise<Attempt> {
       await instance.close()
     },
   }
+}
+
+/** Tells the preload of an outer run to leave the adapter's HTTP call alone, which would be cached twice. */
+function ownCalls(): AsyncLocalStorage<true> {
+  return ((globalThis as { [OWN_CALLS]?: AsyncLocalStorage<true> })[OWN_CALLS] ??= new AsyncLocalStorage())
 }
 
 /** One new variant is expected to miss. Only the whole run's rate shows a cache that does not work. */

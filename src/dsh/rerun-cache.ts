@@ -70,9 +70,9 @@ export class RerunCache {
     let answer: Answer | undefined
     try {
       const body = bodyOf(request)
-      const { engine, run } = await this.opened
+      const attempt = await this.opened
       const { send } = delegation
-      answer = await engine.handle({ ...ADDRESS, headers: {}, body, client, run, protocol: dsh, send })
+      answer = await attempt.handle({ ...ADDRESS, headers: {}, body, client, protocol: dsh, send })
       const outcome = answer.headers['x-reprise']
       if (outcome === 'hit') this.counts.hits++
       if (outcome === 'miss') this.counts.misses++

@@ -3,7 +3,9 @@ import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import {
+  CLI,
   CLOSED_URL,
+  entryFiles,
   type Provider,
   type ProviderRequest,
   ROOT,
@@ -25,11 +27,15 @@ interface AttemptOptions {
   env?: Record<string, string>
   /** Put in the workspace as `given.txt`. */
   given?: string
+  /** Mount the plugin by the package's own patch, in place of a row with the config. */
+  bundled?: boolean
+  /** Start DSH under `reprise run` with these flags. */
+  run?: string[]
 }
 
 async function attempt(
   config: object,
-  { provider, task = 'Write a note.', rows = [], env, given }: AttemptOptions = {},
+  { provider, task = 'Write a note.', rows = [], env, given, bundled, run }: AttemptOptions = {},
 ) {
   const folder = tempDir()
   const [workspace, home, statsFile, patch] = ['workspace', 'home', 'stats.json', 'patch.yml'].map((name) =>
@@ -40,8 +46,12 @@ async function attempt(
   mkdirSync(join(home, 'node_modules'), { recursive: true })
   symlinkSync(ROOT, join(home, 'node_modules/llm-reprise'))
   const row = { id: 'rerun-llm-cache', name: 'llm-reprise/dsh', config: { statsFile, ...config } }
-  writeFileSync(patch, JSON.stringify([{ insert: [row] }, ...rows]))
-  const result = await start(NODE, [DSH, '--profile', 'headless', '--patch', patch, task], {
+  writeFileSync(
+    patch,
+    bundled ? readFileSync(join(ROOT, 'cordis.patch.yml')) : JSON.stringify([{ insert: [row] }, ...rows]),
+  )
+  const outer = run ? [CLI, 'run', ...run, '--', NODE] : []
+  const result = await start(NODE, [...outer, DSH, '--profile', 'headless', '--patch', patch, task], {
     cwd: workspace,
     env: {
       HOME: home,
@@ -99,6 +109,27 @@ test('an attempt replays strictly in another workspace, with no key and no provi
   expect(provider.requests).toHaveLength(4)
 })
 
+test("the package's own patch mounts the plugin, and the variables configure it", async () => {
+  const env = { REPRISE_CACHE: tempDir() }
+  const first = await attempt({}, { bundled: true, env, provider: await startProvider(model) })
+  const second = await attempt({}, { bundled: true, env: { ...env, REPRISE_MODE: 'strict' } })
+  expect(second).toMatchObject({ status: 0, stderr: expect.stringContaining('4 of 4 calls served') })
+  expect(second.note()).toBe(first.note())
+})
+
+test('inside `reprise run` a call is cached once, and strict mode is inherited', async () => {
+  const [root, outerCache] = [tempDir(), tempDir()]
+  const provider = await startProvider(model)
+  const run = ['--cache', outerCache, '--upstream', `deepseek=${provider.url}`]
+  const first = await attempt({ root }, { provider, run, rows: [NO_TITLE] })
+  expect(first.stderr.match(/\d+ of \d+ calls served/g)).toEqual(['0 of 3 calls served'])
+  expect([entryFiles(root).length, entryFiles(outerCache).length]).toEqual([3, 0])
+
+  const options = { provider, run: [...run, '--mode', 'strict'], rows: [NO_TITLE], task: 'Another task.' }
+  expect((await attempt({ root, mode: 'read-write' }, options)).stderr).toContain('CACHE_MISS')
+  expect(provider.requests).toHaveLength(3)
+})
+
 test('two variants that start together share steps one and two, and each replays', async () => {
   const root = tempDir()
   const provider = await startProvider(model)
@@ -128,6 +159,7 @@ test('a recording that a tool result took over the compaction threshold replays 
   const second = await attempt({ root, mode: 'strict' }, options)
   expect(second.status).toBe(0)
   expect(second.stats()).toEqual({ hits: 3, misses: 0, hitsWithUsage: 1 })
+  expect((await attempt({ root, mode: 'strict', usage: 'zero' }, options)).stderr).toContain('CACHE_MISS')
 })
 
 test.each([
