@@ -237,6 +237,21 @@ describe('entries that we write', () => {
     expect(Object.keys(readJson(cwd, 'cache.json'))).toEqual([keyOf('Q')])
   })
 
+  test("an export has MAS's key, with the recorded paths and call ids", async () => {
+    const cwd = project()
+    const call = { id: 'call_7', name: 'dig', input: {} }
+    const turns: Turn[] = [
+      { role: 'user', text: `Dig in ${cwd}` },
+      { role: 'assistant', toolCalls: [call] },
+      { role: 'tool', call, text: 'ok' },
+    ]
+    await runCalls([ask(turns)], { cwd, provider: await startProvider() })
+    await reprise(['copy', '.reprise', 'cache.json'], { cwd })
+    expect(readJson(cwd, 'cache.json')).toHaveProperty(
+      keyOf(`Dig in ${cwd}\n[assistant tool_calls]\n  id=call_7 name=dig\n[tool call_id=call_7]\n  ok`),
+    )
+  })
+
   test('copy exports a store, and rm leaves nothing that could match loosely', async () => {
     const provider = await startProvider([{ text: 'A' }])
     const cwd = project()

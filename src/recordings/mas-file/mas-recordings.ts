@@ -93,7 +93,11 @@ export class MasRecordings implements Recordings {
     const layout = layOut(request)
     const text = nested(entryText(entry, request, layout), 3)
     const isChat = entry.protocol === openaiChat.name
-    const preview = !isChat ? undefined : body ? previewOf(body.text()) : previewOfStored(request)
+    const preview = !isChat
+      ? undefined
+      : body
+        ? previewOf(body.text())
+        : previewOfStored(request, entry.bindings)
     const { prefix = '', includePreview } = this.options
     const key = preview === undefined ? entry.key : masKey(preview, prefix)
     const shown =

@@ -2,7 +2,9 @@
 import { sha256 } from '../../key/digest.ts'
 import { bodyText, type RequestRecord } from '../../key/request.ts'
 import { TOKEN_START, token } from '../../key/tokens.ts'
+import type { ValueName } from '../../key/values.ts'
 import { type Loose, objectOf, objectsOf } from '../../protocols/loose.ts'
+import type { Bindings } from '../../protocols/rebinding.ts'
 import { itemsOf, membersOf, pythonJson } from './json-text.ts'
 
 /** Python's white space. JavaScript's lacks U+001C to U+001F and U+0085, and has U+FEFF. */
@@ -72,13 +74,18 @@ export function previewOf(body: string): string | undefined {
 }
 
 /**
- * A stored request has numbered its tool calls and lost their ids, so they get those that MAS mints first.
- * Any other token stands for text that MAS would have hashed.
+ * A stored request has tokens in place of its call ids and its attempt's values, and MAS hashes the real ones.
+ * Where the ids were not kept, the calls get those that MAS mints first.
  */
-export function previewOfStored(request: RequestRecord): string | undefined {
+export function previewOfStored(request: RequestRecord, bindings: Bindings = {}): string | undefined {
   const body = bodyText(request).replace(
-    /\{\{reprise:call-(\d+)\}\}/g,
-    (_, number) => `call_${Number(number) + 1}`,
+    /\{\{reprise:(?:call-(\d+)|(\w+))\}\}/g,
+    (whole, call?: string, name?: ValueName) => {
+      const real = name
+        ? bindings.values?.[name]?.[0]
+        : (bindings.history?.[Number(call)] ?? `call_${Number(call) + 1}`)
+      return JSON.stringify(real ?? whole).slice(1, -1)
+    },
   )
   const preview = previewOf(body)
   return preview?.includes(TOKEN_START) ? undefined : preview
