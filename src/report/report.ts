@@ -4,7 +4,7 @@ import type { LoggedCache } from './log-files.ts'
 import { loadPrices } from './prices.ts'
 import type { RunSummary } from './runs.ts'
 import { type Counts, countsOf, type Meter, type Totals, type Unreplayable } from './totals.ts'
-import { count, counted, percent } from './words.ts'
+import { count, counted } from './words.ts'
 
 export interface Amounts {
   calls: number
@@ -112,9 +112,11 @@ function warningOf(totals: Totals): RunReport['warning'] {
         : 'Record a run first, or name another cache with --cache.'
     return { kind: 'empty-cache', message: `The cache at ${emptyCache} was empty. ${next}` }
   }
-  const served = `${count(hits)} of ${counted(hits + misses - unread, 'call')} (${percent(rate)})`
-  const hint = 'Unless these requests are new, something in them changes from run to run.'
-  return { kind: 'low-rate', message: `The cache served only ${served}, under 20%. ${hint}` }
+  const low = `Under 20% of the calls were served from the cache (${count(hits)} of ${count(hits + misses - unread)}).`
+  // A strict miss is explained just below.
+  const hint =
+    totals.refused > 0 ? '' : ' Unless they are new, something in the requests changes from run to run.'
+  return { kind: 'low-rate', message: low + hint }
 }
 
 /** `at` picks among prices that changed over time. */

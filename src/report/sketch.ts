@@ -24,8 +24,6 @@ const LENGTH_WEIGHT = 1.5
 
 export function sketchOf({ method, destination, headers, sample, fields, messages }: RequestRecord): string {
   const texts = messages.map(({ text }) => withoutCallNumbers(endsOf(text)))
-  const twice = (text: string | undefined): number[] =>
-    text ? [mix(hashOf(text)) & ~1, mix(~hashOf(text)) | 1] : []
   const hashes: Record<(typeof PARTS)[number]['name'], number[]> = {
     conversation: twice(messages.at(-1)?.digest),
     beforeLast: twice(messages.at(-2)?.digest),
@@ -37,11 +35,13 @@ export function sketchOf({ method, destination, headers, sample, fields, message
     openingWords: wordHashes(texts.slice(0, Math.min(2, texts.length - 1)).join()),
     fieldWords: wordHashes(fields.map(({ text }) => endsOf(text)).join()),
   }
-  const slots = [
-    Math.min(messages.length, EMPTY),
-    ...PARTS.flatMap((part) => leastOf(hashes[part.name], part.slots)),
-  ]
-  return String.fromCharCode(...slots.flatMap((slot) => [0x40 + (slot >> 7), 0x40 + (slot & 0x7f)]))
+  let sketch = slotText(Math.min(messages.length, EMPTY))
+  for (const { name, slots } of PARTS) sketch += leastOf(hashes[name], slots)
+  return sketch
+}
+
+function slotText(value: number): string {
+  return String.fromCharCode(0x40 + (value >> 7), 0x40 + (value & 0x7f))
 }
 
 /** Gives a function that scores a sketch standing at an offset in some bytes: the higher, the more alike. */
@@ -69,17 +69,29 @@ export function scorerFor(request: RequestRecord): (bytes: Uint8Array, offset: n
   }
 }
 
+/** One hash for each of two slots. */
+function twice(text: string | undefined): number[] {
+  if (!text) return []
+  const hash = hashOf(text)
+  return [mix(hash) & ~1, mix(~hash) | 1]
+}
+
 function endsOf(text: string): string {
   return text.length <= 2 * READ_LENGTH ? text : text.slice(0, READ_LENGTH) + text.slice(-READ_LENGTH)
 }
 
-function leastOf(hashes: number[], slots: number): number[] {
-  const least = Array.from({ length: slots }, () => Infinity)
-  for (const signed of hashes) {
-    const hash = signed >>> 0
-    if (hash < (least[hash % slots] as number)) least[hash % slots] = hash
+const NO_HASH = 0x3fffffff
+const least = new Int32Array(Math.max(...PARTS.map(({ slots }) => slots)))
+
+function leastOf(hashes: number[], slots: number): string {
+  least.fill(NO_HASH)
+  for (const hash of hashes) least[hash % slots] = Math.min(hash, least[hash % slots] as number)
+  let text = ''
+  for (let slot = 0; slot < slots; slot++) {
+    const hash = least[slot] as number
+    text += slotText(hash === NO_HASH ? EMPTY : (hash >> 5) % EMPTY)
   }
-  return least.map((hash) => (hash === Infinity ? EMPTY : (hash >>> 5) % EMPTY))
+  return text
 }
 
 /** Of each pair of neighbouring words. Outside Latin and its neighbours, a character counts as a word. */
@@ -106,9 +118,9 @@ function hashOf(text: string): number {
   return hash
 }
 
-/** Spreads every bit of a hash over all the others. */
+/** Spreads every bit of a hash over all the others, and keeps 30, which V8 holds without allocating. */
 function mix(hash: number): number {
   const once = Math.imul(hash ^ (hash >>> 16), 0x85ebca6b)
   const again = Math.imul(once ^ (once >>> 13), 0xc2b2ae35)
-  return again ^ (again >>> 16)
+  return (again ^ (again >>> 16)) & NO_HASH
 }

@@ -38,10 +38,12 @@ export function ago(time: string | number, now = Date.now()): string {
 /** On one line, and no longer than `length`. */
 export function excerpt(text: string, length: number): string {
   const line = text
-    .slice(0, length * 4)
-    .replace(/\s+/g, ' ')
+    .slice(0, length * 2)
+    .replace(/\s{2,}|[^\S ]/g, ' ')
     .trim()
-  return line.length > length ? `${line.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…` : line
+  return line.length > length || text.length > length * 2
+    ? `${line.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`
+    : line
 }
 
 /** Such as "2-5, 9". */
