@@ -22,6 +22,7 @@ export async function restateUpload(body: Body, headers: Headers): Promise<Body>
       const name = part.name ?? ''
       parts.set(name, [...(parts.get(name) ?? []), describe(part)])
     }
+    if (parts.size === 0) throw new Error('it has no parts')
   } catch (error) {
     const message = `The upload cannot be read: ${messageOf(error)}. Send it whole, as multipart/form-data.`
     throw new RepriseError('reprise_malformed', message)

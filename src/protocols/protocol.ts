@@ -78,7 +78,7 @@ export interface Protocol {
   /** Gives out the text and tool calls in one event's JSON. */
   pieces?(data: unknown, take: PieceSink): void
   /** Whether the string at this path is signed, encrypted or encoded, and so must never change. */
-  sealed?(path: Path, data: unknown, events?: readonly AnswerEvent[]): boolean
+  sealed?(path: Path, data: unknown, events: readonly AnswerEvent[]): boolean
   /** Where an event holds its token counts. `*` is any index; those of a top-level array are left out. */
   usageAt?: readonly (readonly string[])[]
 
