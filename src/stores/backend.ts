@@ -1,5 +1,8 @@
 import type { Shelf, StoredItem } from './store.ts'
 
+/** Kept apart, since a server that is failing over or full may still be read. */
+export type Access = 'read' | 'write'
+
 /** One would-be holder's side of a claim. */
 export interface Lease {
   /** Takes or prolongs it. False while a rival holds it. */
@@ -29,11 +32,11 @@ export interface Backend {
   /** How many items the server has thrown out to make room. */
   evictions?(): Promise<number>
   /** Which of several servers holds a name. The others go on when it fails. */
-  shardOf?(name: string): string
+  shardOf?(name: string, access: Access): string
   /** Grows while the answer to a call on this name is arriving. */
-  bytesReceived(name: string): number
+  bytesReceived(name: string, access: Access): number
   /** Drops the connection on which a call on this name hangs. */
-  abandon(name: string): void
+  abandon(name: string, access: Access): void
   close(): void
 }
 

@@ -1,10 +1,7 @@
 // Keeps a failing server from delaying call after call, and notices by itself when it is back.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type Backend, Hiccup } from './backend.ts'
+import { type Access, type Backend, Hiccup } from './backend.ts'
 import { Silence, Watchdog } from './watchdog.ts'
-
-/** Apart, since a server that is failing over or full may still be read. */
-export type Access = 'read' | 'write'
 
 const RETRY_PAUSES_MS = [0, 100, 400]
 const PROBE_PAUSE_MS = 500
@@ -34,7 +31,7 @@ export class Outages {
       if (outage) throw outage
       began ??= performance.now()
       try {
-        return await this.watchdog.watch(name, action(attempt > 0), sent)
+        return await this.watchdog.watch(access, name, action(attempt > 0), sent)
       } catch (error) {
         if (!isOutage(error)) throw error
         const pause = RETRY_PAUSES_MS[attempt]
@@ -56,7 +53,7 @@ export class Outages {
   }
 
   private scopeOf(access: Access, name: string): string {
-    return `${access} ${this.backend.shardOf?.(name) ?? ''}`
+    return `${access} ${this.backend.shardOf?.(name, access) ?? ''}`
   }
 
   /** Only the probe waits for the server, never a user's call. */
@@ -67,7 +64,7 @@ export class Outages {
     do await sleep(PROBE_PAUSE_MS, undefined, { ref: false })
     while (
       !this.closed &&
-      (await this.watchdog.watch(name, this.probe(access, name)).then(() => false, isOutage))
+      (await this.watchdog.watch(access, name, this.probe(access, name)).then(() => false, isOutage))
     )
     this.current.delete(scope)
   }

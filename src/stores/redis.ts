@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { Redis } from 'ioredis'
 import { asBuffer } from '../key/body.ts'
-import type { Backend, Lease, Page } from './backend.ts'
+import type { Access, Backend, Lease, Page } from './backend.ts'
 import { parseRedisAddress } from './redis-address.ts'
 import { RedisConnection } from './redis-connection.ts'
 import { CLAIM_STALE_MS, isName, type Shelf } from './store.ts'
@@ -18,68 +18,73 @@ const KEYS_PER_SCAN = 1000
 export class RedisBackend implements Backend {
   readonly location: string
   private readonly prefix: string
-  private readonly connection: RedisConnection
+  /** A connection answers in order, so a large or held-back write would otherwise delay every hit. */
+  private readonly connections: Record<Access, RedisConnection>
 
   constructor(url: string, subfolder?: string) {
     const address = parseRedisAddress(url, subfolder)
     this.location = address.location
     this.prefix = address.prefix
-    this.connection = new RedisConnection(address)
+    this.connections = { read: new RedisConnection(address), write: new RedisConnection(address) }
   }
 
   async get(name: string): Promise<Uint8Array | undefined> {
-    return (await this.connection.run((redis) => redis.getBuffer(this.keyOf(name)))) ?? undefined
+    return (await this.connections.read.run((redis) => redis.getBuffer(this.keyOf(name)))) ?? undefined
   }
 
   async has(name: string): Promise<boolean> {
-    return (await this.connection.run((redis) => redis.exists(this.keyOf(name)))) === 1
+    return (await this.connections.read.run((redis) => redis.exists(this.keyOf(name)))) === 1
   }
 
   async add(name: string, bytes: Uint8Array): Promise<boolean> {
-    return (await this.connection.run((redis) => redis.set(this.keyOf(name), asBuffer(bytes), 'NX'))) === 'OK'
+    return (
+      (await this.connections.write.run((redis) => redis.set(this.keyOf(name), asBuffer(bytes), 'NX'))) ===
+      'OK'
+    )
   }
 
   async put(name: string, bytes: Uint8Array): Promise<void> {
-    await this.connection.run((redis) => redis.set(this.keyOf(name), asBuffer(bytes)))
+    await this.connections.write.run((redis) => redis.set(this.keyOf(name), asBuffer(bytes)))
   }
 
   async delete(name: string): Promise<void> {
-    await this.connection.run((redis) => redis.del(this.keyOf(name)))
+    await this.connections.write.run((redis) => redis.del(this.keyOf(name)))
   }
 
   lease(name: string): Lease {
     const holder = randomUUID()
     const run = (script: string): Promise<unknown> =>
-      this.connection.run((redis) =>
+      this.connections.write.run((redis) =>
         redis.eval(script, 1, this.keyOf(`claims/${name}`), holder, CLAIM_STALE_MS),
       )
     return { take: async () => (await run(TAKE)) === 1, drop: () => run(DROP) }
   }
 
   async firstPage(shelf: Shelf): Promise<Page> {
-    return this.page(shelf, await this.connection.primaries(), '0')
+    return this.page(shelf, await this.connections.read.primaries(), '0')
   }
 
   async evictions(): Promise<number> {
-    const nodes = await this.connection.primaries()
-    const stats = await this.connection.run(() => Promise.all(nodes.map((node) => node.info('stats'))))
+    const nodes = await this.connections.read.primaries()
+    const stats = await this.connections.read.run(() => Promise.all(nodes.map((node) => node.info('stats'))))
     return stats.reduce((sum, text) => sum + Number(/^evicted_keys:(\d+)/m.exec(text)?.[1] ?? 0), 0)
   }
 
-  shardOf(name: string): string {
-    return this.connection.shardOf(this.keyOf(name))
+  shardOf(name: string, access: Access): string {
+    return this.connections[access].shardOf(this.keyOf(name))
   }
 
-  bytesReceived(name: string): number {
-    return this.connection.socketFor(this.keyOf(name))?.bytesRead ?? 0
+  bytesReceived(name: string, access: Access): number {
+    return this.connections[access].socketFor(this.keyOf(name))?.bytesRead ?? 0
   }
 
-  abandon(name: string): void {
-    this.connection.socketFor(this.keyOf(name))?.destroy()
+  abandon(name: string, access: Access): void {
+    this.connections[access].socketFor(this.keyOf(name))?.destroy()
   }
 
   close(): void {
-    this.connection.close()
+    this.connections.read.close()
+    this.connections.write.close()
   }
 
   /** A cluster places a key by what is in braces, so an entry and its claim share a node. */
@@ -89,7 +94,7 @@ export class RedisBackend implements Backend {
   }
 
   private page(shelf: Shelf, nodes: Redis[], from: string): Promise<Page> {
-    return this.connection.run(async (redis) => {
+    return this.connections.read.run(async (redis) => {
       // A single server may have been connected to anew since the last page.
       const node = redis.isCluster ? (nodes[0] as Redis) : redis
       const start = `${this.prefix}${shelf}/{`

@@ -1,5 +1,5 @@
 import { clearInterval, setInterval } from 'node:timers'
-import type { Backend } from './backend.ts'
+import type { Access, Backend } from './backend.ts'
 
 /** One request meets at most three silences, which keeps its whole delay under ten seconds. */
 export const SILENCE_MS = 3000
@@ -10,6 +10,7 @@ const BYTES_PER_TICK = 64 * 1024
 const SENT_PER_TICK = 2 ** 20
 
 interface Watched {
+  access: Access
   name: string
   ticksLeft: number
   received: number | undefined
@@ -29,10 +30,10 @@ export class Watchdog {
     this.backend = backend
   }
 
-  watch<Result>(name: string, call: Promise<Result>, sent = 0): Promise<Result> {
+  watch<Result>(access: Access, name: string, call: Promise<Result>, sent = 0): Promise<Result> {
     return new Promise((resolve, reject) => {
       const ticksLeft = SILENCE_MS / TICK_MS + Math.floor(sent / SENT_PER_TICK)
-      const watched = { name, ticksLeft, received: undefined, reject }
+      const watched = { access, name, ticksLeft, received: undefined, reject }
       this.watched.add(watched)
       this.timer ??= setInterval(() => this.tick(), TICK_MS)
       this.timer.ref()
@@ -60,13 +61,13 @@ export class Watchdog {
       this.timer = undefined
     }
     for (const watched of this.watched) {
-      const received = this.backend.bytesReceived(watched.name)
+      const received = this.backend.bytesReceived(watched.name, watched.access)
       const isMoving = received - (watched.received ?? received) >= BYTES_PER_TICK
       watched.received = received
       if (isMoving || --watched.ticksLeft > 0) continue
       this.forget(watched)
       watched.reject(new Silence(`it did not answer within ${SILENCE_MS / 1000} s`))
-      this.backend.abandon(watched.name)
+      this.backend.abandon(watched.name, watched.access)
     }
   }
 }

@@ -170,3 +170,10 @@ test('a token variable that is set but empty does not leave the proxy open', asy
   const { status, stderr } = await reprise(['serve', '--port', '0'], { env: { REPRISE_TOKEN: '' } })
   expect([status, stderr]).toEqual([2, expect.stringContaining('REPRISE_TOKEN must be')])
 })
+
+test("namespaces are refused where a manifest's cache file would join them", async () => {
+  const cwd = tempDir({ 'tokens.yaml': TOKENS })
+  const args = ['serve', '--port', '0', '--tokens', 'tokens.yaml', '--mas']
+  const { status, stderr } = await reprise(args, { cwd, env: { MAS_LLM_CACHE: 'cache.json' } })
+  expect([status, stderr]).toEqual([2, expect.stringContaining('Several namespaces would share')])
+})

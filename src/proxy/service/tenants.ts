@@ -26,9 +26,23 @@ export async function openTenants(settings: Settings, flags: TokenFlags): Promis
       '--report is for one namespace and one kind of token. Use the metrics, or `reprise runs`.',
     )
   }
+  checkApart([...sites.values()])
   const tokens = new Tokens(callers)
   return {
     sites: [...sites.values()] as Tenants['sites'],
     authenticate: (request) => tokens.authenticate(request),
+  }
+}
+
+/** A MAS manifest names its cache files itself, whatever the namespace. */
+function checkApart(sites: Site[]): void {
+  const owners = new Map<string, string | undefined>()
+  for (const { instance } of sites) {
+    const { namespace } = instance.settings
+    for (const { location } of instance.reporter.log.summary.caches) {
+      if (owners.has(location) && owners.get(location) !== namespace)
+        throw new UsageError(`Several namespaces would share ${location}. Start one proxy for each.`)
+      owners.set(location, namespace)
+    }
   }
 }
