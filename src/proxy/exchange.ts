@@ -88,7 +88,12 @@ async function stream(response: ServerResponse, body: AsyncIterable<Uint8Array>)
     if (!response.write(chunk)) await drained(response)
   }
   clearImmediate(flush)
+  // Node 24 drops what the response itself has corked when it ends, but not what its socket has.
+  const { socket } = response
+  socket?.cork()
+  if (flush) response.uncork()
   response.end()
+  socket?.uncork()
 }
 
 function drained(response: ServerResponse): Promise<void> {

@@ -65,6 +65,10 @@ export class StoreRecordings implements Recordings {
     }
   }
 
+  ids(): string[] | undefined {
+    return this.store instanceof DirectoryStore ? [...this.store.idsOn('answers')] : undefined
+  }
+
   async request(id: string): Promise<StoredRequest | undefined> {
     const bytes = await this.store.get(`answers/${id}`)
     if (!bytes) return undefined

@@ -69,13 +69,19 @@ export class DirectoryStore implements Store {
   }
 
   async *list(shelf: Shelf): AsyncIterable<StoredItem> {
+    for (const id of this.idsOn(shelf)) {
+      const name = `${shelf}/${id}`
+      const stats = fs.statSync(this.pathOf(name), { throwIfNoEntry: false })
+      if (stats?.isFile()) yield { name, size: stats.size, modified: stats.mtimeMs }
+    }
+  }
+
+  *idsOn(shelf: Shelf): Iterable<string> {
     const top = `${this.location}${sep}${shelf}`
     for (const folder of namesIn(top).filter((each) => /^[0-9a-f]{2}$/.test(each))) {
       for (const file of namesIn(`${top}${sep}${folder}`)) {
-        const name = `${shelf}/${file.slice(0, -'.json'.length)}`
-        if (!file.startsWith(folder) || !file.endsWith('.json') || !isName(name)) continue
-        const stats = fs.statSync(this.pathOf(name), { throwIfNoEntry: false })
-        if (stats?.isFile()) yield { name, size: stats.size, modified: stats.mtimeMs }
+        const id = file.slice(0, -'.json'.length)
+        if (file.startsWith(folder) && file.endsWith('.json') && isName(`${shelf}/${id}`)) yield id
       }
     }
   }
