@@ -43,11 +43,17 @@ async function why(reference: string | undefined, { cache, call, all, json }: Fl
   if (call !== undefined && !/^\d+$/.test(call)) throw wrongValue('--call', "a call's number", call)
   const run = readRun(reference)
   const indexing = progress('Indexing the cache, once')
-  const options = { ...cacheChoice(cache), onProgress: indexing.update, limit: all ? Infinity : undefined }
+  const comparing = progress('Explaining misses')
+  const options = {
+    onExplained: comparing.update,
+    ...cacheChoice(cache),
+    onProgress: indexing.update,
+    limit: all ? Infinity : undefined,
+  }
   const explaining = call
     ? explainCall(run, Number(call), options).then((one) => [one])
     : explainRun(run, options)
-  const explanations = await explaining.finally(indexing.end)
+  const explanations = await explaining.finally(indexing.end).finally(comparing.end)
   const misses = run.calls().filter(needsExplaining).length
   const unexplained = call ? 0 : misses - accountedFor(explanations)
   const { id, name, state, totals } = run

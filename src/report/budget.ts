@@ -1,7 +1,7 @@
 // `--max-cost`: the innermost step, which stops live calls once the command has spent its limit.
 import type { Call, Next, Step } from '../engine/call.ts'
 import { Flight } from '../engine/flight.ts'
-import { modelOf } from '../engine/keying.ts'
+import { keyCall, modelOf } from '../engine/keying.ts'
 import { callLive, type LiveCall } from '../engine/live.ts'
 import type { Live } from '../engine/outcome.ts'
 import { hungUp } from '../engine/refusals.ts'
@@ -9,7 +9,7 @@ import { RepriseError } from '../errors.ts'
 import { assemble, textOfPart } from '../protocols/assemble.ts'
 import type { Protocol } from '../protocols/protocol.ts'
 import type { Answer } from '../upstream/exchange.ts'
-import { OVER_BUDGET } from './calls.ts'
+import { isFree, OVER_BUDGET } from './calls.ts'
 import type { LogWriter } from './log-writer.ts'
 import { loadPrices, type Pricer } from './prices.ts'
 import { dollars } from './words.ts'
@@ -20,6 +20,7 @@ const BYTES_PER_TOKEN = 3
 export interface BudgetOptions {
   /** US dollars. */
   limit: number
+  maxBody: number
   /** Where the command's processes tell each other what they have spent. */
   log: () => LogWriter
   warn: (message: string) => void
@@ -35,27 +36,36 @@ class Budget {
   /** By model, its dearest call so far, which is what the next is expected to cost. Null if it has no price. */
   private readonly dearest = new Map<string, number | null>()
   private readonly inFlight = new Set<{ model: string }>()
-  private waiters: (() => void)[] = []
+  private readonly waiters: (() => void)[] = []
 
   constructor(options: BudgetOptions) {
     this.options = options
   }
 
   async handle(call: Call, next: Next): Promise<Answer> {
-    // Strict mode refuses the call further in, and reading is free.
-    if (call.mode === 'strict' || call.method === 'GET') return next(call)
     const { protocol, trace } = call
-    const model = protocol && trace.request && modelOf(protocol, trace.request)
-    if (!protocol || !model) {
+    // Strict mode refuses the call further in.
+    if (call.mode === 'strict' || call.method === 'GET' || isFree(protocol?.name)) return next(call)
+    if (!protocol) {
       this.moneyLeft()
       return next(call)
     }
+    // A pipeline need not have a cache that has read the request already.
+    trace.request ??= (await keyCall(call, protocol, this.options.maxBody).catch(() => undefined))?.request
+    const model = (trace.request && modelOf(protocol, trace.request)) ?? `the model at ${call.path}`
     const price = await loadPrices()
-    while (!this.hasRoomFor(model)) {
-      await new Promise<void>((resolve) => this.waiters.push(resolve))
-      if (call.client.gone) throw hungUp()
+    for (let hasWaited = false; ; hasWaited = true) {
+      let hasRoom = true
+      try {
+        if (call.client.gone) throw hungUp()
+        hasRoom = this.hasRoomFor(model)
+        if (hasRoom) return this.watch(call, next, protocol, model, price)
+      } finally {
+        // Waiters go one at a time, each waking the next.
+        if (hasRoom && hasWaited) this.waiters.shift()?.()
+      }
+      await new Promise<void>((resolve) => this.waiters[hasWaited ? 'unshift' : 'push'](resolve))
     }
-    return this.watch(call, next, protocol, model, price)
   }
 
   /** False while the calls in flight might spend the rest. A model's first call has no known cost. */
@@ -101,13 +111,13 @@ class Budget {
     const finish = ({ status, usage, model: answeredBy }: Live): void => {
       if (status === 200) {
         const guess = { input: call.body.length / BYTES_PER_TOKEN, output: answerBytes / BYTES_PER_TOKEN }
-        this.charge(
-          model,
-          price({ destination: call.url, protocol: protocol.name, model, answeredBy }, usage ?? guess),
-        )
+        // The length of a request says nothing about the price of an image or of audio.
+        const counts = usage ?? (protocol.pieces || protocol.repeats === 'same' ? guess : undefined)
+        const priced = { destination: call.url, protocol: protocol.name, model, answeredBy }
+        this.charge(model, counts && price(priced, counts))
       }
       this.inFlight.delete(reservation)
-      for (const wake of this.waiters.splice(0)) wake()
+      this.waiters.shift()?.()
     }
     const { request } = call.trace
     return callLive({ call, protocol, request, flight: new Flight(call.client), keep, finish }, next)

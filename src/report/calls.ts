@@ -53,6 +53,11 @@ export function isMiss({ kind }: CallResult): boolean {
   return kind === 'miss' || kind === 'refused'
 }
 
+/** By the protocol's name: nobody is billed for these, so they have no cost to be unknown. */
+export function isFree(protocol: string | undefined): boolean {
+  return /^tool$|-token-count$|-moderations$/.test(protocol ?? '')
+}
+
 export function wasStored({ kind, notStored }: CallResult): boolean {
   return kind === 'miss' && !notStored
 }

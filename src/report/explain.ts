@@ -20,6 +20,7 @@ export interface ExplainOptions extends CacheChoice, Pick<IndexOptions, 'onProgr
   only?: 'refused' | undefined
   /** How many first misses to explain. Refused ones go before others. */
   limit?: number | undefined
+  onExplained?: ((done: number, total: number) => void) | undefined
   /** How long to spend on reading entries that the index lacks. */
   withinMs?: number | undefined
 }
@@ -48,7 +49,10 @@ export async function explainRun(run: RunLog, options: ExplainOptions = {}): Pro
   const explainer = new Explainer(run, options)
   const groups = new Map<string, Explanation>()
   try {
-    for (const { call, followers } of chosen.sort((a, b) => a.call.number - b.call.number)) {
+    for (const [done, { call, followers }] of chosen
+      .sort((a, b) => a.call.number - b.call.number)
+      .entries()) {
+      options.onExplained?.(done, chosen.length)
       const { sent: _sent, recorded: _recorded, ...explanation } = await explainer.explain(call, false)
       const signature = signatureOf(explanation)
       const group = groups.get(signature) ?? explanation
@@ -168,7 +172,8 @@ class Explainer {
     const wasThere = ({ id }: IndexedEntry): boolean =>
       id !== call.key && (this.recordedBy.get(id) ?? 0) < call.number
     const nearest = await search.find(sent, wasThere)
-    const recordedSince = (!wasStored(call) && entries.some(({ id }) => id === entryIdOf(call))) || undefined
+    const own = entryIdOf(call)
+    const recordedSince = (!wasStored(call) && entries.some(({ id }) => id === own)) || undefined
     const facts = { recordedSince, partial: partial || undefined }
     const isUnrelated = nearest && areUnrelated(sent, nearest.differences)
     if (entries.length === 0 && this.run.file && recordings.location !== call.cache)

@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { basename, dirname, join } from 'node:path'
+import { performance } from 'node:perf_hooks'
 import { clearTimeout, setTimeout } from 'node:timers'
 import { messageOf } from '../errors.ts'
 import type { RequestRecord } from '../key/request.ts'
@@ -22,6 +23,7 @@ import { requestLines } from './logged-requests.ts'
 import { makePrivateFolder, replacePrivateFile } from './state.ts'
 
 const FLUSH_MS = 200
+const CLOCK_TOLERANCE_MS = 1000
 const MOST_BUFFERED_CALLS = 2000
 const MOST_BUFFERED_REQUESTS = 64
 const MOST_REMEMBERED_PARTS = 50_000
@@ -54,6 +56,7 @@ export class LogWriter {
   private weighedAt: number | undefined
   private isTemporary = false
   private hasFailed = false
+  private clockError = 0
 
   constructor({ command, env, warn, ...described }: LogOptions) {
     // The whole path is inherited, since a child may have another home directory.
@@ -63,7 +66,7 @@ export class LogWriter {
     this.folder = outer ? dirname(outer) : join(logsFolder(env), logIdOf(command))
     this.id = basename(this.folder)
     this.warn = warn
-    const now = Date.now()
+    const now = this.trueTime(Date.now())
     this.summary = {
       format: LOG_FORMAT,
       writer: outer ? `${basename(outer)}.${own}` : own,
@@ -96,6 +99,7 @@ export class LogWriter {
   }
 
   add(context: CallContext, call: CallResult, missed?: RequestRecord): void {
+    call.at = this.trueTime(call.at)
     const batch = this.batches[this.batches.length - 1]
     if (batch?.context === context) batch.calls.push(call)
     else this.batches.push({ writer: this.summary.writer, context, calls: [call] })
@@ -144,6 +148,14 @@ export class LogWriter {
     return !this.isInner || writer.startsWith(this.summary.writer)
   }
 
+  /** Under `--clock` or a test's fake timers, this process's calls must still sort among the others'. */
+  private trueTime(time: number): number {
+    if (!this.isInner) return time
+    const error = Math.round(Date.now() - performance.timeOrigin - performance.now())
+    if (Math.abs(error - this.clockError) > CLOCK_TOLERANCE_MS) this.clockError = error
+    return time - this.clockError
+  }
+
   private writeBuffered(): void {
     const { batches, missed, writtenParts, folder } = this
     if (batches.length === 0) return
@@ -166,7 +178,7 @@ export class LogWriter {
     const { summary } = this
     if (!summary.ended) endAtExit(this)
     summary.flushed = flushed
-    summary.updatedAt = Date.now()
+    summary.updatedAt = this.trueTime(Date.now())
     replacePrivateFile(join(this.folder, `${summary.writer}.json`), JSON.stringify(summary))
   }
 

@@ -45,6 +45,7 @@ interface Account {
 }
 
 const MOST_HELD_REFUSALS = 50
+const LONGEST_REREAD = 20_000
 const MOST_EXPLAINED = 20
 /** How long a report may spend on indexing a cache. `reprise why` has no such limit. */
 const INDEXING_MS = { afterProgram: 10_000, atShutdown: 1000 }
@@ -93,7 +94,9 @@ export class Reporter implements Observer {
     if (!this.recent || !sameContext(this.recent.call, call)) {
       const accounts: Account[] = []
       for (let run: Run | undefined = call.run; run; run = run.parent) accounts.push(this.accountOf(run))
-      this.recent = { call: { ...call, request: undefined }, context: contextOf(call), accounts }
+      const context = contextOf(call)
+      if (context.runName === this.log.summary.name) context.runName = undefined
+      this.recent = { call: { ...call, request: undefined }, context, accounts }
     }
     const { context, accounts } = this.recent
     const result = resultOf(call)
@@ -166,7 +169,9 @@ export class Reporter implements Observer {
       ? logIn(log.folder, summary, (writer) => log.covers(writer))
       : this.heldLog(engine.root, summary)
     const withinMs = exitStatus === undefined ? INDEXING_MS.atShutdown : INDEXING_MS.afterProgram
-    const report = await this.report(run, withinMs)
+    // A long-lived server should stop without reading its whole log.
+    const isLong = others.length === 0 && summary.totals.calls > LONGEST_REREAD
+    const report = await this.report(isLong ? this.heldLog(engine.root, summary) : run, withinMs)
     if (!options.file) return report
     const { writeReport } = await import('./report-file.ts')
     const fileError = await writeReport(options.file, report, run, this.explainOptions(withinMs))

@@ -1,6 +1,6 @@
 // Running totals of calls: plain data of bounded size, which can be stored and added up across processes.
 import type { Usage } from '../protocols/protocol.ts'
-import { type CallContext, type CallResult, isMiss, OVER_BUDGET, wasStored } from './calls.ts'
+import { type CallContext, type CallResult, isFree, isMiss, OVER_BUDGET, wasStored } from './calls.ts'
 
 export interface Counts {
   calls: number
@@ -99,7 +99,8 @@ export class Tally {
     if (call.kind === 'hit') {
       totals.hits++
       if (call.foreign) totals.foreign++
-      return measure(this.hitMeter(context, call), call)
+      if (call.usage || isBilled(context)) measure(this.hitMeter(context, call), call)
+      return
     }
     if (isMiss(call)) totals.misses++
     if (call.kind === 'refused') totals.refused++
@@ -111,7 +112,7 @@ export class Tally {
     if (call.error === OVER_BUDGET) totals.stopped++
     if (call.cacheWasEmpty) totals.emptyCache ??= context.cache
     if (call.advice) addAdvice(totals, call.advice)
-    if (call.status === 200 && (context.model ?? call.usage))
+    if (call.status === 200 && (call.usage || isBilled(context)))
       measure(this.meter('spent', context, call), call)
     const reason = unreplayableReason(call)
     if (!reason) return
@@ -138,6 +139,10 @@ export class Tally {
     this.meterCount++
     return (meters[name] = { side, destination, protocol, model, answeredBy, counted, ...NO_AMOUNTS })
   }
+}
+
+function isBilled({ method, protocol }: CallContext): boolean {
+  return method !== 'GET' && !isFree(protocol)
 }
 
 function bandOf(usage: Usage | undefined): number {

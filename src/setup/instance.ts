@@ -28,7 +28,7 @@ export async function openInstance(settings: Settings, command?: string): Promis
   const budget =
     limit === undefined
       ? []
-      : [(await import('../report/budget.ts')).budgetStep({ limit, log: () => reporter.log, warn })]
+      : [(await import('../report/budget.ts')).budgetStep({ limit, maxBody, log: () => reporter.log, warn })]
   const credentials = [...settings.credentials, ...pipeline.credentials]
   const defaults = { command, mode: pipeline.mode, values, sample, repeats, credentials }
   const engine = new Engine({ steps: [...steps, ...budget], defaults, maxBody })

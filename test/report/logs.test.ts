@@ -62,6 +62,20 @@ test('a report counts the processes inside it, and not those beside it', async (
   expect(listRuns({ env })).toMatchObject([{ name: 'npm test', state: 'ended', totals: { calls: 3 } }])
 })
 
+test("a child's calls keep their place in the log when its clock is pinned", async () => {
+  const { open, env } = await world()
+  const outer = await open()
+  const inner = await open({}, outer.reporter.begin('npm test'))
+  const first = await outer.send(ask('one'))
+  outer.reporter.log.flush()
+  vi.setSystemTime('2001-01-01')
+  const second = await inner.send(ask('two')).finally(() => vi.useRealTimers())
+  await inner.close()
+  const calls = readRun(undefined, env).calls()
+  expect(new Set(calls.map(({ key }) => key))).toEqual(new Set([first.key, second.key]))
+  expect(Math.abs(calls[1]!.at - calls[0]!.at)).toBeLessThan(60_000)
+})
+
 test('processes with one command id share a log, whatever that id holds', async () => {
   const { open, env } = await world()
   for (const text of ['one', 'two']) {

@@ -62,6 +62,19 @@ test('an unknown price or count is unknown, never free', async () => {
   expect(renderReport(report)).toContain('$0.0006 + unknown')
 })
 
+test('counting tokens has no cost to be unknown, and no limit stops it', async () => {
+  const { run } = await world(() => ({ body: '{"input_tokens":9}' }))
+  const counting = { ...anthropic.request('Hello'), path: '/anthropic/v1/messages/count_tokens' }
+  const { report } = await run([counting, counting], { maxCost: 0 })
+  expect(report).toMatchObject({
+    stored: 1,
+    hits: 1,
+    uncounted: 0,
+    saved: { dollars: 0 },
+    spent: { dollars: 0 },
+  })
+})
+
 test('the warning is for under a fifth of the calls that were looked up', async () => {
   const { run, cache } = await world()
   const warning = async (...args: Parameters<typeof run>) => (await run(...args)).report.warning
@@ -136,6 +149,12 @@ describe('--max-cost', () => {
     expect(report).toMatchObject({ stored: 2, stopped: 2, spent: { dollars: 2 } })
     expect(exitStatusOf(report)).toBe(3)
     expect((await run(many(4), { maxCost: 5 })).report).toMatchObject({ hits: 2, stored: 2, stopped: 0 })
+  })
+
+  test('holds in a pipeline with no cache', async () => {
+    const { run } = await world(dollarEach)
+    const { answers } = await run(many(2), { maxCost: 1, steps: () => [] })
+    expect(answers.map(({ status }) => status)).toEqual([200, 400])
   })
 
   test('a burst of calls does not outrun it', async () => {
