@@ -20,7 +20,7 @@ const messages = [
 
 try {
   for (;;) {
-    const reply = await openai.chat.completions.create({ model: 'stand-in', messages, tools })
+    const reply = await openai.chat.completions.create({ model: 'gpt-4o', messages, tools })
     const { message } = reply.choices[0]
     messages.push(message)
     if (message.content) console.log(`agent: ${message.content}`)

@@ -16,7 +16,7 @@ const playground = mkdtempSync(join(tmpdir(), 'reprise-demo-'))
 const cache = join(playground, 'cache')
 const provider = await startProvider()
 
-step('1. Record', 'The agent asks a stand-in model for a haiku. reprise stores each answer.')
+step('1. Record', 'The agent asks for a haiku. A local stand-in plays the model, so nothing is really spent.')
 assert.equal(await runAgent('first', 'read-write', 'Write a haiku about a river'), 0)
 const recorded = showHaiku('first')
 
