@@ -81,7 +81,7 @@ const DIAGNOSES: Record<Cause, [reason: string, remedy: string]> = {
   'empty-cache': ['the cache held no recordings', `Check --cache and --namespace, or ${RECORD}.`],
   'draws-used-up': [
     'the draws ran out',
-    `Inside a run, each repeat of a request gets its own answer. To get one more, ${RECORD}; to give all repeats one answer, use --repeats share.`,
+    `Inside a run, each repeat of a request gets its own answer. Run once with --mode read-write to record one more; to give all repeats one answer, use --repeats share.`,
   ],
   expired: ['its entry is older than --max-age', `Raise or drop --max-age. For a fresh answer, ${RECORD}.`],
   damaged: [
@@ -149,10 +149,21 @@ export function diagnoseDifferences(
     } as const
   })
   // Another model often brings other parameters with it.
-  const cause =
-    changes.find((each) => each.cause === 'upstream')?.cause ??
-    (differences.some(({ path }) => path === 'model') ? 'model' : changes[0]?.cause)
-  return { ...diagnosis(cause ?? 'unknown'), changes, moreChanges: differences.length - changes.length }
+  const isOtherModel = changes[0]?.cause !== 'upstream' && differences.some(({ path }) => path === 'model')
+  const cause = isOtherModel ? 'model' : (changes[0]?.cause ?? 'unknown')
+  const isToolsDate = cause === 'date' && changes[0]?.role === 'tool'
+  return {
+    ...diagnosis(cause),
+    ...(isToolsDate && TOOLS_DATE),
+    changes,
+    moreChanges: differences.length - changes.length,
+  }
+}
+
+/** Files' times do not follow a pinned clock. */
+const TOOLS_DATE = {
+  reason: "a date or time in a tool's output changed",
+  remedy: `If it is a file's or a commit's time, give those fixed times (touch -d, GIT_COMMITTER_DATE). If it is the present, pin the clock with reprise run --clock or faketime. Or record the tool too, with cache.tool().`,
 }
 
 const PROMPT_FIELDS =

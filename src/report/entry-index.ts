@@ -21,6 +21,7 @@ const MOST_INDEXES = 16
 const SMALLEST_KEPT = 20
 /** An index is held in memory, so a larger cache is indexed in part. */
 const MOST_ENTRIES = 500_000
+const MOST_UNSTAMPED = 1000
 const READS_AT_ONCE = 16
 const EXCERPT_LENGTH = 200
 const [TAB, NEWLINE] = [9, 10]
@@ -43,18 +44,22 @@ export interface EntryDetails {
 /** A view of one row, whose columns are: id, stamp, sketch, time, model, details. They are decoded on demand. */
 export class IndexedEntry {
   readonly id: string
-  readonly size: number
+  readonly stamp: string
   readonly bytes: Buffer
-  readonly start: number
   /** Where the sketch stands in `bytes`. */
   readonly sketchAt: number
+  private readonly start: number
 
-  constructor({ id, size }: ListedEntry, bytes: Buffer, start: number, sketchAt: number) {
+  constructor(id: string, stamp: string, bytes: Buffer, start: number) {
     this.id = id
-    this.size = size
+    this.stamp = stamp
     this.bytes = bytes
     this.start = start
-    this.sketchAt = sketchAt
+    this.sketchAt = start + id.length + stamp.length + 2
+  }
+
+  get size(): number {
+    return Number.parseInt(this.stamp, 10)
   }
 
   /** False if its request is not known: it is damaged, or MAS wrote it. */
@@ -97,29 +102,20 @@ export interface EntryIndex {
 export interface IndexOptions {
   env?: Environment | undefined
   onProgress?: ((done: number, total: number) => void) | undefined
+  /** Sooner, but only ids and sketches are sure to be current: the request under an id never changes. */
+  requestsOnly?: boolean | undefined
   /** A time as `performance.now()` gives it. */
   deadline?: number | undefined
 }
 
 export async function indexEntries(recordings: Recordings, options: IndexOptions = {}): Promise<EntryIndex> {
-  const { env, onProgress, deadline = Infinity } = options
+  const { env, onProgress, deadline = Infinity, requestsOnly } = options
   const folder = join(stateDirectory(env), 'index')
   const path = join(folder, `${sha256(recordings.location).slice(0, 32)}.${VERSION}.tsv`)
-  const { bytes, rows } = load(path)
-  const entries: IndexedEntry[] = []
-  const unread: ListedEntry[] = []
-  let isListed = true
-  for await (const listed of recordings.list()) {
-    const seen = entries.length + unread.length
-    if (seen === MOST_ENTRIES || (seen % 256 === 255 && performance.now() > deadline)) {
-      isListed = false
-      break
-    }
-    const name = nameOf(listed)
-    const start = rows.get(name)
-    if (start === undefined) unread.push(listed)
-    else entries.push(new IndexedEntry(listed, bytes, start, start + name.length + 1))
-  }
+  const rows = load(path)
+  const ids = requestsOnly && rows.size > 0 ? recordings.ids?.() : undefined
+  const { entries, unread, isListed } =
+    (ids && sortById(ids, rows)) ?? (await sortByListing(recordings, rows, deadline))
   const known = entries.length
   let done = 0
   try {
@@ -137,24 +133,64 @@ export async function indexEntries(recordings: Recordings, options: IndexOptions
   return { entries, partial: !isListed || done < unread.length }
 }
 
-/** An entry's first two columns, which change when it does. */
-function nameOf({ id, size, modified = 0 }: ListedEntry): string {
-  return `${id}\t${size}:${Math.floor(modified)}`
+/** A cache's entries, by whether their rows can be used. */
+interface Sorted {
+  entries: IndexedEntry[]
+  unread: ListedEntry[]
+  /** False if the listing was given up. */
+  isListed: boolean
 }
 
-function load(path: string): { bytes: Buffer; rows: Map<string, number> } {
-  const rows = new Map<string, number>()
+async function sortByListing(
+  recordings: Recordings,
+  rows: Map<string, IndexedEntry>,
+  deadline: number,
+): Promise<Sorted> {
+  const sorted: Sorted = { entries: [], unread: [], isListed: true }
+  let seen = 0
+  for await (const listed of recordings.list()) {
+    if (++seen > MOST_ENTRIES || (seen % 256 === 0 && performance.now() > deadline))
+      return { ...sorted, isListed: false }
+    const row = rows.get(listed.id)
+    if (row?.stamp === stampOf(listed)) sorted.entries.push(row)
+    else sorted.unread.push(listed)
+  }
+  return sorted
+}
+
+/** New rows get no true stamp, so a later listing reads them again. Undefined if that would be much work. */
+function sortById(ids: string[], rows: Map<string, IndexedEntry>): Sorted | undefined {
+  const sorted: Sorted = { entries: [], unread: [], isListed: true }
+  for (const id of ids) {
+    const row = rows.get(id)
+    // Only a listing shows whether a damaged entry has been mended.
+    if (row && !row.hasSketch) return undefined
+    if (row) sorted.entries.push(row)
+    else sorted.unread.push({ id, size: 0 })
+  }
+  return sorted.unread.length > MOST_UNSTAMPED ? undefined : sorted
+}
+
+/** Changes when the entry does. */
+function stampOf({ size, modified = 0 }: ListedEntry): string {
+  return `${size}:${Math.floor(modified)}`
+}
+
+function load(path: string): Map<string, IndexedEntry> {
+  const rows = new Map<string, IndexedEntry>()
   try {
     const bytes = readFileSync(path)
     const text = bytes.toString('latin1')
     for (let start = 0, end = text.indexOf('\n'); end > 0; end = text.indexOf('\n', (start = end + 1))) {
-      if (text[end - 1] === '}')
-        rows.set(text.slice(start, text.indexOf('\t', text.indexOf('\t', start) + 1)), start)
+      const afterId = text.indexOf('\t', start)
+      const id = text.slice(start, afterId)
+      const stamp = text.slice(afterId + 1, text.indexOf('\t', afterId + 1))
+      if (text[end - 1] === '}') rows.set(id, new IndexedEntry(id, stamp, bytes, start))
     }
-    return { bytes, rows }
   } catch {
-    return { bytes: Buffer.alloc(0), rows }
+    // There is no index yet, or it cannot be read: it is built anew.
   }
+  return rows
 }
 
 function save(folder: string, path: string, entries: IndexedEntry[]): void {
@@ -174,14 +210,10 @@ async function summarize(recordings: Recordings, listed: ListedEntry): Promise<I
     model: string | undefined,
     details: EntryDetails,
   ): IndexedEntry => {
-    const name = nameOf(listed)
+    const stamp = stampOf(listed)
     const rest = Buffer.from(`\t${time}\t${JSON.stringify(model ?? null)}\t${JSON.stringify(details)}\n`)
-    return new IndexedEntry(
-      listed,
-      Buffer.concat([Buffer.from(`${name}\t${sketch}`, 'latin1'), rest]),
-      0,
-      name.length + 1,
-    )
+    const head = Buffer.from(`${listed.id}\t${stamp}\t${sketch}`, 'latin1')
+    return new IndexedEntry(listed.id, stamp, Buffer.concat([head, rest]), 0)
   }
   try {
     const [entry, request] = await Promise.all([recordings.entry(listed.id), recordings.request(listed.id)])

@@ -126,6 +126,11 @@ function signatureOf({
   ])
 }
 
+async function describeEntry(recordings: Recordings, id: string): Promise<Explanation['nearest']> {
+  const entry = await recordings.entry(id)
+  return entry && { id, recordedAt: entry.recordedAt, model: entry.model, run: entry.run }
+}
+
 class Explainer {
   private readonly run: RunLog
   private readonly options: ExplainOptions
@@ -183,14 +188,13 @@ class Explainer {
       return { ...(wasEmpty ? diagnosis('empty-cache', recordings.location) : diagnosis('new')), ...facts }
     }
     const { entry, request, differences } = nearest
-    const { id, recordedAt, model } = entry
     return {
       ...diagnoseDifferences(differences, { cache: call.cache, uncut }),
       ...(isUnrelated && diagnosis('new')),
       ...(request.missing.length > 0 &&
         diagnosis('unknown', 'the nearest entry has lost earlier turns, as `reprise verify` shows')),
       ...facts,
-      nearest: { id, recordedAt: new Date(recordedAt).toISOString(), model, run: entry.details().run },
+      nearest: await describeEntry(recordings, entry.id),
       recorded: request,
     }
   }
@@ -199,9 +203,12 @@ class Explainer {
     const { env, onProgress, withinMs = Infinity } = this.options
     const search =
       this.searches.get(recordings) ??
-      indexEntries(recordings, { env, onProgress, deadline: performance.now() + withinMs }).then(
-        (index) => new NearestSearch(recordings, index),
-      )
+      indexEntries(recordings, {
+        env,
+        onProgress,
+        requestsOnly: true,
+        deadline: performance.now() + withinMs,
+      }).then((index) => new NearestSearch(recordings, index))
     this.searches.set(recordings, search)
     return search
   }
@@ -211,11 +218,10 @@ class Explainer {
     const { why, draw = 0 } = call
     if (why !== 'draws-used-up' && (why !== 'expired' || wasStored(call))) return undefined
     const id = entryIdOf(why === 'expired' ? call : { ...call, draw: draw - 1 }) as string
-    const entry = await this.caches
+    return this.caches
       .of(call)
-      .then((recordings) => recordings?.entry(id))
+      .then((recordings) => recordings && describeEntry(recordings, id))
       .catch(() => undefined)
-    return entry && { id, recordedAt: entry.recordedAt, model: entry.model, run: entry.run }
   }
 
   private notStoredEarlier(call: LoggedCall): string | undefined {

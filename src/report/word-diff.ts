@@ -10,7 +10,8 @@ const MOST_EDITS = 600
 
 const CONTEXT = 32
 const LONGEST_SHOWN = 120
-const MOST_HUNKS = 3
+/** No further change is shown once this much is. */
+const LINE_LENGTH = 70
 
 /** The lengths of the start and end that two texts share, less a margin in which a word could begin. */
 export function sharedEnds(a: string, b: string): [start: number, end: number] {
@@ -27,10 +28,7 @@ export function sharedEnds(a: string, b: string): [start: number, end: number] {
 export function wordDiff(before: string, after: string): Segment[] {
   const [start, end] = sharedEnds(before, after)
   const [a, b] = [before.slice(start, before.length - end), after.slice(start, after.length - end)]
-  const runs =
-    a.length + b.length > LONGEST_COMPARED
-      ? undefined
-      : diffArrays(a.match(WORD) ?? [], b.match(WORD) ?? [], { maxEditLength: MOST_EDITS })
+  const runs = a.length + b.length > LONGEST_COMPARED ? replaced(a, b) : byLineThenWord(a, b)
 
   const segments: Segment[] = []
   let [same, removed, added] = [before.slice(0, start), '', '']
@@ -43,11 +41,10 @@ export function wordDiff(before: string, after: string): Segment[] {
     segments.push(...next.filter(({ text }) => text))
     same = removed = added = ''
   }
-  if (!runs) [removed, added] = [a, b]
-  for (const [i, run] of runs?.entries() ?? []) {
+  for (const [i, run] of runs.entries()) {
     const text = run.value.join('')
     // A lone space between two changed words reads better as part of one change.
-    const isBridge = text === ' ' && Boolean(removed || added) && i < (runs?.length ?? 0) - 1
+    const isBridge = text === ' ' && Boolean(removed || added) && i < runs.length - 1
     if (run.removed || (isBridge && !run.added)) removed += text
     if (run.added || (isBridge && !run.removed)) added += text
     if (run.removed || run.added || isBridge) continue
@@ -60,20 +57,48 @@ export function wordDiff(before: string, after: string): Segment[] {
   return segments
 }
 
+interface Run {
+  value: string[]
+  removed: boolean
+  added: boolean
+}
+
+function replaced(a: string, b: string): Run[] {
+  return [
+    { value: [a], removed: true, added: false },
+    { value: [b], removed: false, added: true },
+  ]
+}
+
+function diffBy(pattern: RegExp, a: string, b: string): Run[] {
+  return (
+    diffArrays(a.match(pattern) ?? [], b.match(pattern) ?? [], { maxEditLength: MOST_EDITS }) ??
+    replaced(a, b)
+  )
+}
+
+/** Lines go first, so that a new line shows whole and does not borrow words from its neighbours. */
+function byLineThenWord(a: string, b: string): Run[] {
+  const lines = diffBy(/[^\n]*\n|[^\n]+/g, a, b)
+  return lines.flatMap((run, i) => {
+    const next = lines[i + 1]
+    if (run.removed && next?.added) return diffBy(WORD, run.value.join(''), next.value.join(''))
+    return run.added && lines[i - 1]?.removed ? [] : run
+  })
+}
+
 /** Keeps the first few changes, each with a little of the text around it. */
 export function shorten(segments: Segment[]): Segment[] {
   const gap: Segment = { kind: 'gap', text: '' }
   const shown: Segment[] = []
-  let hunks = 0
   for (const [i, segment] of segments.entries()) {
     const { kind, text } = segment
     if (kind !== 'same') {
-      if (i === 0 || segments[i - 1]?.kind === 'same') hunks++
       shown.push(text.length > LONGEST_SHOWN ? { kind, text: `${head(text, LONGEST_SHOWN)}…` } : segment)
       continue
     }
     const isLast = i === segments.length - 1
-    const stops = isLast || hunks === MOST_HUNKS
+    const stops = isLast || shown.reduce((sum, each) => sum + each.text.length, 0) > LINE_LENGTH
     const [first, last] = [i === 0 ? 0 : CONTEXT, stops ? 0 : CONTEXT]
     if (text.length <= first + last + CONTEXT / 2 && (isLast || !stops)) {
       shown.push(segment)

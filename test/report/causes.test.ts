@@ -229,6 +229,12 @@ describe('a run that went on live after its first miss', () => {
   })
 })
 
+test('a new line shows whole', async () => {
+  const listing = (line: string) => openaiChat.request(withToolOutput(`total 2\n${line}-rw-r--r-- a.ts\n`))
+  const { changes } = await explained(listing(''), listing('drwx------ src\n'))
+  expect(words(changes[0]!, 'added')).toBe('drwx------ src\n')
+})
+
 test('a one-word change in a long text is shown with a little around it', async () => {
   const long = (word: string) =>
     openaiChat.request(`${'lorem ipsum '.repeat(200_000)}${word} ${'dolor sit '.repeat(200_000)}`)

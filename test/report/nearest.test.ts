@@ -165,6 +165,21 @@ test('the index follows the store, and survives its own loss or damage', async (
   expect(after.filter(({ problem }) => problem)).toHaveLength(1)
 })
 
+test('a search sees entries that came or went since the index was built', async () => {
+  const { run, cache, env } = await world()
+  const nearestTo = async (text: string) =>
+    (await run([openaiChat.request(text)], strict)).report.explanations[0]!.nearest?.id
+  await run(Array.from({ length: 30 }, (_, i) => openaiChat.request(`Question ${i}`)))
+  expect(await nearestTo('Today is 4 May')).toBeUndefined()
+  const { keys } = await run([openaiChat.request('Today is 3 May')])
+  expect(await nearestTo('Today is 4 May')).toBe(keys[0])
+
+  const recordings = await openRecordings(cache)
+  expect((await indexEntries(recordings, { env })).entries.every(({ size }) => size > 0)).toBe(true)
+  await recordings.remove(keys[0]!)
+  expect(await nearestTo('Today is 4 May')).toBeUndefined()
+})
+
 test('two requests have a difference exactly when their keys differ', () => {
   const value = fc.jsonValue({ maxDepth: 2, stringUnit: fc.constantFrom('a', 'b') })
   const message = fc.record({
