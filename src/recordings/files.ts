@@ -1,0 +1,160 @@
+// A cache as files that name each other, for the commands that look after it. Nothing here writes.
+import { LRUCache } from 'lru-cache'
+import { messageOf } from '../errors.ts'
+import { asBuffer } from '../key/body.ts'
+import { isDigest, sha256 } from '../key/digest.ts'
+import { stringifyJson } from '../key/json.ts'
+import { objectOf } from '../protocols/loose.ts'
+import type { Store } from '../stores/store.ts'
+import { DamagedEntry, decodeEntry, type Entry, FORMAT, fileText, NewerFormat } from './entry.ts'
+import type { Recordings } from './recordings.ts'
+import { StoreRecordings } from './store-recordings.ts'
+import { messagesOf, parseFile } from './stored-request.ts'
+
+/** Each call to a server is a round trip. */
+const AT_ONCE = 16
+const REMEMBERED_SHARED = 100_000
+
+/** `needs` are the digests of the shared files that it names. */
+export type EntryFile =
+  | { kind: 'ours'; entry: Entry; request: Record<string, unknown>; bytes: Uint8Array; needs: string[] }
+  | { kind: 'foreign'; entry: Entry; needs: string[] }
+  | { kind: 'damaged' | 'newer-format'; problem: string; bytes?: Uint8Array; needs: string[] }
+
+export interface SharedPart {
+  /** Undefined if it is not JSON in this release's format. */
+  content: Record<string, unknown> | undefined
+  bytes: Uint8Array
+  needs: string[]
+}
+
+export class CacheFiles {
+  readonly recordings: Recordings
+  /** Undefined for a MAS file, which looks after its shared parts by itself. */
+  readonly store: Store | undefined
+  readonly source: Pick<Store, 'get' | 'list'>
+
+  private constructor(recordings: Recordings, source: CacheFiles['source'], store?: Store) {
+    this.recordings = recordings
+    this.source = source
+    this.store = store
+  }
+
+  static async of(recordings: Recordings): Promise<CacheFiles> {
+    if (recordings instanceof StoreRecordings)
+      return new CacheFiles(recordings, recordings.store, recordings.store)
+    const { JournaledFile } = await import('./mas-file/journaled-file.ts')
+    const file = new JournaledFile(recordings.location)
+    return new CacheFiles(recordings, {
+      async get(name) {
+        const [shelf, id = ''] = name.split('/')
+        const text = shelf === 'shared' ? file.current().shared.get(id) : file.current().answer(id)
+        return text === undefined ? undefined : Buffer.from(text)
+      },
+      async *list(shelf) {
+        if (shelf !== 'shared') return
+        for (const [digest, text] of file.current().shared)
+          yield { name: `shared/${digest}`, size: text.length }
+      },
+    })
+  }
+
+  /** Undefined if it is gone. */
+  async entry(id: string): Promise<EntryFile | undefined> {
+    const bytes = await this.source.get(`answers/${id}`)
+    try {
+      if (bytes) {
+        const entry = decodeEntry(bytes, id, () => this.placeOf(id))
+        const request = objectOf(objectOf(entry).request)
+        const needs = [...Object.values(objectOf(request.sharedFields)), request.earlierTurns].filter(
+          isDigest,
+        )
+        return { kind: 'ours', entry, request, bytes, needs }
+      }
+      const entry = this.store ? undefined : await this.recordings.entry(id)
+      return entry?.foreign ? { kind: 'foreign', entry, needs: [] } : undefined
+    } catch (error) {
+      if (!(error instanceof DamagedEntry || error instanceof NewerFormat)) throw error
+      const kind = error instanceof NewerFormat ? 'newer-format' : 'damaged'
+      return { kind, problem: messageOf(error), bytes, needs: digestsIn(bytes) }
+    }
+  }
+
+  async shared(name: string): Promise<SharedPart | undefined> {
+    const bytes = await this.source.get(`shared/${name}`)
+    if (!bytes) return undefined
+    try {
+      const content = objectOf(JSON.parse(fileText(bytes)))
+      if (content.format === FORMAT) return { content, bytes, needs: [content.earlierTurns].filter(isDigest) }
+    } catch {
+      // It is then read as any unknown file is.
+    }
+    return { content: undefined, bytes, needs: digestsIn(bytes) }
+  }
+
+  /**
+   * Gives a function that follows an entry's `needs` back to the first turn, until `look` finds something.
+   * Results are remembered, so a conversation is read once however many entries it has.
+   */
+  finder(
+    look: (digest: string, part: SharedPart | undefined) => string | undefined,
+  ): (needs: string[]) => Promise<string[]> {
+    const known = new LRUCache<string, string>({ max: REMEMBERED_SHARED })
+    const follow = async (start: string): Promise<string> => {
+      const path = new Set<string>()
+      let found: string | undefined
+      for (let digest: string | undefined = start; digest && found === undefined && !path.has(digest); ) {
+        found = known.get(digest)
+        if (found !== undefined) break
+        path.add(digest)
+        const part: SharedPart | undefined = await this.shared(digest)
+        found = look(digest, part)
+        digest = part?.content && part.needs[0]
+      }
+      for (const digest of path) known.set(digest, found ?? '')
+      return found ?? ''
+    }
+    return async (needs) => (await Promise.all(needs.map(follow))).filter(Boolean)
+  }
+
+  /** Where a user finds an entry. */
+  placeOf(id: string): string {
+    const { recordings } = this
+    return recordings instanceof StoreRecordings ? recordings.placeOf(id) : `${id} in ${recordings.location}`
+  }
+}
+
+/** Whether a shared file still holds what its name says. */
+export function isIntact(digest: string, { content, bytes }: SharedPart): boolean {
+  const file = content && parseFile(bytes)
+  if (!file) return false
+  const value = file.get('value')
+  return (value ? sha256(stringifyJson(value)) : messagesOf(file, 'messages').at(-1)?.digest) === digest
+}
+
+/** A file that cannot be understood may need anything that it mentions. */
+function digestsIn(bytes: Uint8Array | undefined): string[] {
+  return [
+    ...new Set(
+      bytes &&
+        asBuffer(bytes)
+          .toString('latin1')
+          .match(/\b[0-9a-f]{64}\b/g),
+    ),
+  ]
+}
+
+/** Visits several items at once, and stops at the first error. */
+export async function visitAll<Item>(
+  items: AsyncIterable<Item> | Iterable<Item>,
+  visit: (item: Item) => Promise<unknown>,
+): Promise<void> {
+  const queue = (async function* () {
+    yield* items
+  })()
+  const work = async (): Promise<void> => {
+    for await (const item of queue) await visit(item)
+  }
+  const results = await Promise.allSettled(Array.from({ length: AT_ONCE }, work))
+  for (const result of results) if (result.status === 'rejected') throw result.reason
+}

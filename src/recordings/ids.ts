@@ -1,0 +1,71 @@
+// From what people type to the ids of entries.
+import { UsageError } from '../errors.ts'
+import { entryId } from './entry.ts'
+import type { CacheFiles } from './files.ts'
+
+const KEY_LENGTH = 64
+const SHOWN_LENGTH = 12
+const DRAWS_AT_ONCE = 16
+
+export function splitId(id: string): { key: string; draw: number } {
+  return { key: id.slice(0, KEY_LENGTH), draw: Number(id.slice(KEY_LENGTH + 1)) }
+}
+
+/** Short enough for a table, and accepted wherever a key is. */
+export function shortId(id: string): string {
+  return id.slice(0, SHOWN_LENGTH) + id.slice(KEY_LENGTH)
+}
+
+/** For each reference, its key's ids in order of draw. One that ends in `-N` means that draw alone. */
+export async function resolveKeys(files: CacheFiles, references: string[]): Promise<string[][]> {
+  const wanted = references.map(parseReference)
+  const partial = wanted.filter(({ start }) => start.length < KEY_LENGTH)
+  const ids = new Set<string>()
+  if (partial.length > 0) {
+    for await (const { id } of files.recordings.list())
+      if (partial.some(({ start }) => id.startsWith(start))) ids.add(id)
+  }
+  for (const { start, draw } of wanted.filter((each) => !partial.includes(each)))
+    for (const id of await drawsOf(files, start, draw)) ids.add(id)
+
+  return wanted.map(({ start, draw }, i) => {
+    const matches = [...ids].filter((id) => id.startsWith(start)).map(splitId)
+    const keys = [...new Set(matches.map(({ key }) => key))].sort()
+    if (keys.length > 1) {
+      const some = keys.slice(0, 3).map(shortId).join(', ')
+      throw new UsageError(
+        `${keys.length} keys start with "${start}", such as ${some}. Give more of the key.`,
+      )
+    }
+    const chosen = matches.filter((each) => draw === undefined || each.draw === draw)
+    if (chosen.length === 0) {
+      const { location } = files.recordings
+      throw new UsageError(
+        `There is no entry "${references[i]}" in ${location}. \`reprise ls\` lists the entries.`,
+      )
+    }
+    return chosen.sort((a, b) => a.draw - b.draw).map((each) => entryId(each.key, each.draw))
+  })
+}
+
+/** An entry's file name, or its path, will do as well. */
+function parseReference(reference: string): { start: string; draw: number | undefined } {
+  const name = /([^/\\]*)\.json$/i.exec(reference)?.[1]?.replace(/^[^-]*$/, '$&-0') ?? reference
+  const [, start, draw] = /^([0-9a-f]{4,64})(?:-(\d{1,9}))?$/.exec(name.trim().toLowerCase()) ?? []
+  if (start) return { start, draw: draw === undefined ? undefined : Number(draw) }
+  const given = JSON.stringify(reference.slice(0, 80))
+  throw new UsageError(
+    `${given} is not a key. Give at least its first 4 digits, as \`reprise ls\` shows them.`,
+  )
+}
+
+/** Asks for each draw by name, since listing a large store is slow. */
+export async function drawsOf(files: CacheFiles, key: string, from = 0): Promise<string[]> {
+  const ids: string[] = []
+  for (let first = from; ; first += DRAWS_AT_ONCE) {
+    const batch = Array.from({ length: DRAWS_AT_ONCE }, (_, i) => entryId(key, first + i))
+    const found = await Promise.all(batch.map((id) => files.entry(id)))
+    if (!found.some(Boolean)) return ids
+    ids.push(...batch.filter((_, i) => found[i]))
+  }
+}
