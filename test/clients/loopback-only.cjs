@@ -2,7 +2,7 @@
 const net = require('node:net')
 
 const OLLAMA_PORT = 11434
-const connect = net.Socket.prototype.connect
+const connect = Reflect.get(net.Socket.prototype, 'connect')
 
 net.Socket.prototype.connect = function (...args) {
   const [target] = args.flat()

@@ -6,6 +6,8 @@ import { type Answer, contentsOf, listen, startProvider, tempDir } from '../supp
 import { attempts, HERE, KEYS, workspaceIn } from './support.ts'
 
 const PI = join(HERE, 'node_modules/@mariozechner/pi-coding-agent/dist/cli.js')
+/** pi puts the date in its prompt, and a test may run across midnight. */
+const CLOCK = ['--clock', '2027-01-02T09:00Z']
 
 function pi(provider: string, model: string) {
   const flags = ['--no-session', '-ne', '-ns', '-np', '-nc']
@@ -45,7 +47,11 @@ function startModel() {
           { name: 'write', input: { path: `${dir}/notes.md`, content: 'Status: draft\n' } },
         ],
       },
-      { toolCalls: [{ name: 'bash', input: { command: `cd ${dir} && sh greet.sh | tee ${dir}/out.txt` } }] },
+      {
+        toolCalls: [
+          { name: 'bash', input: { command: `cd "${dir}" && sh greet.sh | tee "${dir}/out.txt"` } },
+        ],
+      },
       {
         toolCalls: [
           {
@@ -79,7 +85,7 @@ test('pi does a task, then does it again elsewhere with no key and no provider',
   const atFixedPort = async () => {
     const port = await freePort()
     const baseUrl = `http://127.0.0.1:${port}/openai/v1`
-    return { args: ['--port', port], env: piEnv({ api: 'openai-completions', baseUrl }) }
+    return { args: [...CLOCK, '--port', port], env: piEnv({ api: 'openai-completions', baseUrl }) }
   }
 
   const recording = await record(pi('custom', 'm'), await atFixedPort())
@@ -94,4 +100,42 @@ test('pi does a task, then does it again elsewhere with no key and no provider',
   expect(again.stderr).toContain('4 of 4 calls served from the cache')
   expect(contentsOf(cache)).toEqual(stored)
   expect(contentsOf(recording.cwd)).toEqual(written)
+})
+
+test.each([
+  ['openai-completions', '/v1'],
+  ['openai-responses', '/v1'],
+  ['anthropic-messages', ''],
+  ['google-generative-ai', '/v1beta'],
+])('pi on %s replays a recording from yesterday', async (api, version) => {
+  const provider = await startModel()
+  const { record, replay } = attempts(provider)
+  const yesterday = new Date(Date.now() - 86_400_000).toISOString().slice(0, 10)
+  // pi is given the provider's own address; the preload routes it.
+  const env = { ...piEnv({ api, baseUrl: provider.url + version }), TZ: 'UTC' }
+  const today = { env, args: ['--upstream', `custom=${provider.url}`] }
+  const pinned = { env, args: [...today.args, '--clock', `${yesterday}T09:00Z`] }
+
+  expectTaskDone(await record(pi('custom', 'm'), pinned))
+  expect(provider.requests[0]!.bytes.toString()).toContain(`Current date: ${yesterday}`)
+
+  expectTaskDone(await replay(pi('custom', 'm'), pinned))
+
+  const unpinned = await replay(pi('custom', 'm'), today)
+  expect(unpinned.status).not.toBe(0)
+  expect(unpinned.stderr).toContain(yesterday)
+})
+
+test.each([
+  ['anthropic', 'claude-sonnet-4-5', '/v1/messages'],
+  ['openai', 'gpt-5', '/v1/responses'],
+  ['google', 'gemini-2.5-flash', '/v1beta/models/gemini-2.5-flash:streamGenerateContent?alt=sse'],
+])("pi's stock provider %s is routed with no setting of pi's", async (name, model, path) => {
+  const provider = await startModel()
+  const { record, replay } = attempts(provider)
+
+  expectTaskDone(await record(pi(name, model), { env: piEnv(), args: CLOCK }))
+  expect(provider.requests.map((request) => request.path)).toEqual(Array(4).fill(path))
+
+  expectTaskDone(await replay(pi(name, model), { env: piEnv(), args: CLOCK }))
 })

@@ -29,7 +29,9 @@ test('every endpoint is recorded, and replayed byte for byte with the provider g
     next.reply = reply
     expect(await proxy.send(call), name).toMatchObject({ outcome: 'miss', bytes: bytesOf(reply.body) })
   }
-  const stored = entryFiles(proxy.cache).map((file) => JSON.parse(readFileSync(file, 'utf8')).protocol)
+  const stored = entryFiles(proxy.cache).map(
+    (file): string => JSON.parse(readFileSync(file, 'utf8')).protocol,
+  )
   expect(stored.sort()).toEqual(samples.map(({ protocol }) => protocol).sort())
 
   await provider.stop()

@@ -94,7 +94,7 @@ function keepingModel(kept: Set<string>) {
     kept.add(`resp_${i}`)
     return {
       thinking: 'Let me see.',
-      signature: `${headers['openai-project']}`,
+      signature: String(headers['openai-project']),
       text: 'Done.',
       extra: { id: `resp_${i}` },
     }
