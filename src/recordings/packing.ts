@@ -6,6 +6,8 @@ export type PackedEvents = string | { before: string; after: string; middles: st
 
 const SHORTEST_RUN = 4
 const LEAST_SHARED = 24
+/** Two neighbours may share this much more than the rest by chance. */
+const CHANCE_LIKENESS = 6
 
 export function pack(events: readonly string[]): PackedEvents[] {
   const packed: PackedEvents[] = []
@@ -41,24 +43,40 @@ export function isPacked(value: unknown): value is PackedEvents {
   return middles.every((middle) => typeof middle === 'string')
 }
 
-/** Takes in events for as long as they leave most of what the run shares. */
-function runFrom(events: readonly string[], start: number): { end: number; before: string; after: string } {
-  let before = events[start] as string
-  let after = before
-  let end = start + 1
+interface Frame {
+  before: string
+  after: string
+}
+
+/** Takes in events until one would cost those before it more than starting a new run does. */
+function runFrom(events: readonly string[], start: number): Frame & { end: number } {
+  const [first = '', second = '', third = ''] = events.slice(start, start + 3)
+  let frame = frameOf(first, second)
+  // A stream's opening event is often only somewhat like the rest.
+  const isOdd = lengthOf(frameOf(second, third)) - lengthOf(frame) > CHANCE_LIKENESS
+  if (isOdd || lengthOf(frame) < LEAST_SHARED) return { ...frame, end: start + 1 }
+  let end = start + 2
   for (; end < events.length; end++) {
     const event = events[end] as string
-    const shared = before.length + after.length
-    const isSecond = end === start + 1
-    const fits = event.length >= shared && event.slice(0, before.length) === before
-    if (!isSecond && fits && event.endsWith(after)) continue
+    const { before, after } = frame
+    const length = lengthOf(frame)
+    if (event.length >= length && event.slice(0, before.length) === before && event.endsWith(after)) continue
     const head = sharedStart(before, event)
-    const tail = sharedEnd(isSecond ? after.slice(head.length) : after, event.slice(head.length))
-    if (head.length + tail.length < Math.max(LEAST_SHARED, isSecond ? 0 : shared * 0.75)) break
-    before = head
-    after = tail
+    const smaller = { before: head, after: sharedEnd(after, event.slice(head.length)) }
+    const lost = length - lengthOf(smaller)
+    if (lengthOf(smaller) < LEAST_SHARED || lost * (end - start) > length) break
+    frame = smaller
   }
-  return { end, before, after }
+  return { ...frame, end }
+}
+
+function frameOf(a: string, b: string): Frame {
+  const before = sharedStart(a, b)
+  return { before, after: sharedEnd(a.slice(before.length), b.slice(before.length)) }
+}
+
+function lengthOf({ before, after }: Frame): number {
+  return before.length + after.length
 }
 
 // Neither cuts a surrogate pair in two.
