@@ -1,11 +1,13 @@
 // A cache as files that name each other, for the commands that look after it. Nothing here writes.
+import { existsSync, realpathSync } from 'node:fs'
 import { LRUCache } from 'lru-cache'
 import { messageOf } from '../errors.ts'
 import { asBuffer } from '../key/body.ts'
 import { isDigest, sha256 } from '../key/digest.ts'
 import { stringifyJson } from '../key/json.ts'
 import { objectOf } from '../protocols/loose.ts'
-import type { Store } from '../stores/store.ts'
+import { DirectoryStore } from '../stores/directory.ts'
+import type { Shelf, Store } from '../stores/store.ts'
 import { DamagedEntry, decodeEntry, type Entry, FORMAT, fileText, NewerFormat } from './entry.ts'
 import type { Recordings } from './recordings.ts'
 import { StoreRecordings } from './store-recordings.ts'
@@ -24,6 +26,7 @@ export type EntryFile =
 export interface SharedPart {
   /** Undefined if it is not JSON in this release's format. */
   content: Record<string, unknown> | undefined
+  format: unknown
   bytes: Uint8Array
   needs: string[]
 }
@@ -83,13 +86,10 @@ export class CacheFiles {
   async shared(name: string): Promise<SharedPart | undefined> {
     const bytes = await this.source.get(`shared/${name}`)
     if (!bytes) return undefined
-    try {
-      const content = objectOf(JSON.parse(fileText(bytes)))
-      if (content.format === FORMAT) return { content, bytes, needs: [content.earlierTurns].filter(isDigest) }
-    } catch {
-      // It is then read as any unknown file is.
-    }
-    return { content: undefined, bytes, needs: digestsIn(bytes) }
+    const content = parsed(bytes)
+    const { format, earlierTurns } = content
+    if (format === FORMAT) return { content, format, bytes, needs: [earlierTurns].filter(isDigest) }
+    return { content: undefined, format, bytes, needs: digestsIn(bytes) }
   }
 
   /**
@@ -117,10 +117,26 @@ export class CacheFiles {
     return async (needs) => (await Promise.all(needs.map(follow))).filter(Boolean)
   }
 
-  /** Where a user finds an entry. */
-  placeOf(id: string): string {
-    const { recordings } = this
-    return recordings instanceof StoreRecordings ? recordings.placeOf(id) : `${id} in ${recordings.location}`
+  /** Also through a link. */
+  isAt(location: string): boolean {
+    const real = (place: string): string => (existsSync(place) ? realpathSync(place) : place)
+    return real(location) === real(this.recordings.location)
+  }
+
+  /** Where a user finds an entry or a shared file. */
+  placeOf(id: string, shelf: Shelf = 'answers'): string {
+    const { store, recordings } = this
+    return store instanceof DirectoryStore
+      ? store.pathOf(`${shelf}/${id}`)
+      : `${id} in ${recordings.location}`
+  }
+}
+
+function parsed(bytes: Uint8Array): Record<string, unknown> {
+  try {
+    return objectOf(JSON.parse(fileText(bytes)))
+  } catch {
+    return {}
   }
 }
 

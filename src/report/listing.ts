@@ -32,13 +32,15 @@ export interface Listing {
   total: number
   /** Those that pass the filters, on this page or another. */
   matching: number
+  /** The cache holds more entries than the index covers. */
+  partial: boolean
   entries: EntryRow[]
 }
 
 export async function listEntries(recordings: Recordings, options: ListOptions = {}): Promise<Listing> {
   const { newerThanMs = Infinity, olderThanMs = -Infinity, text, offset = 0, limit = Infinity } = options
   const model = options.model?.toLowerCase()
-  const { entries } = await indexEntries(recordings, options)
+  const { entries, partial } = await indexEntries(recordings, options)
   const now = Date.now()
   let rows = entries
     .map((entry) => ({ entry, time: entry.recordedAt }))
@@ -51,7 +53,7 @@ export async function listEntries(recordings: Recordings, options: ListOptions =
   }
   rows.sort((a, b) => b.time - a.time || (a.entry.id < b.entry.id ? 1 : -1))
   const page = rows.slice(offset, offset + limit).map(({ entry }) => rowOf(entry))
-  return { total: entries.length, matching: rows.length, entries: page }
+  return { total: entries.length, matching: rows.length, partial, entries: page }
 }
 
 function rowOf(entry: IndexedEntry): EntryRow {

@@ -1,0 +1,46 @@
+import type { Command } from 'commander'
+import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
+import { resolveKeys } from '../recordings/ids.ts'
+import { type ShownEntry, showEntry } from '../report/conversation.ts'
+import { renderEntries } from '../report/conversation-text.ts'
+import { printable } from '../report/printable.ts'
+import { examples, printJson, styleFor } from '../report/terminal.ts'
+import { addCacheFlags, type CacheFlags, print, withCache } from './upkeep.ts'
+
+export function define(command: Command): void {
+  command
+    .argument('<key>', "a key, the start of one, or an entry's file; KEY-N is one draw")
+    .option('--full', 'leave nothing out: long messages, settings and tool definitions')
+  addCacheFlags(command)
+    .addHelpText(
+      'after',
+      examples(
+        ['reprise show 3f9a', 'the conversation, and each answer that it got'],
+        ['reprise show 3f9a-1', 'only the second answer: draws count from 0'],
+        ['reprise show 3f9a --json', 'the same as data, with nothing left out'],
+      ),
+    )
+    .action(show)
+}
+
+async function show(reference: string, flags: CacheFlags & { full?: boolean }): Promise<void> {
+  const draws: ShownEntry[] = []
+  await withCache(flags, async (files) => {
+    for (const id of (await resolveKeys(files, [reference])).flat()) {
+      const entry = await showEntry(files.recordings, id).catch(reportUnreadable)
+      if (entry) draws.push(entry)
+    }
+  })
+  const [first, ...rest] = draws
+  if (flags.json) printJson(draws)
+  else if (first)
+    print(renderEntries([first, ...rest], { style: styleFor(process.stdout), full: flags.full ?? false }))
+}
+
+/** One bad draw does not hide the others. */
+function reportUnreadable(error: unknown): undefined {
+  if (!(error instanceof DamagedEntry || error instanceof NewerFormat)) throw error
+  process.stderr.write(`reprise: ${printable(error.message)}\n`)
+  process.exitCode = 1
+  return undefined
+}

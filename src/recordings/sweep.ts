@@ -1,0 +1,109 @@
+// Removes the shared files that no entry needs. A writer stores its entry first, and may then trust a shared
+// file that it saw a moment ago. So each is first only set aside; once that trust has run out, whatever a new
+// entry needs is put back. If the prune is killed meanwhile, the next one does that.
+import { existsSync, renameSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { DirectoryStore } from '../stores/directory.ts'
+import type { Store } from '../stores/store.ts'
+import { type CacheFiles, visitAll } from './files.ts'
+import { SHARED_TRUST_MS } from './store-recordings.ts'
+import { retain, SET_ASIDE, type Survey } from './survey.ts'
+
+const MARGIN_MS = 200
+/** An entry this young may still be waiting for its writer to store its shared files. */
+const WRITING_MS = 60_000
+const MOST_WAITS = 10
+
+/** Afterwards the files that went are those in `survey` that have no users. */
+export async function sweepShared(
+  files: CacheFiles,
+  store: Store,
+  survey: Survey,
+  step: () => void,
+): Promise<void> {
+  const { shared, setAside } = survey
+  const unneeded = (): string[] =>
+    [...shared.values()].filter(({ users, size }) => users === 0 && size > 0).map(({ digest }) => digest)
+  if (unneeded().length === 0 && setAside.size === 0) return
+
+  const newcomers = new Newcomers(files, survey)
+  await newcomers.find()
+  await visitAll(unneeded(), async (digest) => {
+    await move(store, `shared/${digest}`, `shared/${digest}${SET_ASIDE}`)
+    setAside.add(digest)
+    step()
+  })
+  await sleep(SHARED_TRUST_MS + MARGIN_MS)
+  await newcomers.find()
+  for (let waits = 0; newcomers.areWaiting && waits < MOST_WAITS; waits++) {
+    await sleep(MARGIN_MS)
+    await newcomers.follow()
+  }
+  // What lies behind a turn that has not arrived cannot be known, so all stay for the next prune.
+  if (newcomers.areWaiting) retain([...shared.values()])
+
+  const isNeeded = (digest: string): boolean => Boolean(shared.get(digest)?.users)
+  await visitAll([...setAside].filter(isNeeded), (digest) =>
+    move(store, `shared/${digest}${SET_ASIDE}`, `shared/${digest}`),
+  )
+  await visitAll(setAside, (digest) => store.delete(`shared/${digest}${SET_ASIDE}`))
+}
+
+/** At every moment the bytes are under one of the two names. */
+async function move(store: Store, from: string, to: string): Promise<void> {
+  if (store instanceof DirectoryStore) {
+    if (existsSync(store.pathOf(from))) renameSync(store.pathOf(from), store.pathOf(to))
+    return
+  }
+  const bytes = await store.get(from)
+  if (!bytes) return
+  await store.add(to, bytes)
+  await store.delete(from)
+}
+
+/** Retains what is needed by the entries that the survey did not see, or saw before their shared files. */
+class Newcomers {
+  private readonly files: CacheFiles
+  private readonly survey: Survey
+  private readonly known: Set<string>
+  private readonly followed = new Set<string>()
+  private wanted: string[]
+
+  constructor(files: CacheFiles, survey: Survey) {
+    this.files = files
+    this.survey = survey
+    this.known = new Set(survey.entries.map(({ id }) => id))
+    const young = survey.entries.filter(({ recordedAt }) => recordedAt > survey.startedAt - WRITING_MS)
+    this.wanted = young.flatMap(({ needs }) => needs.map(({ digest }) => digest))
+  }
+
+  /** Whether one of them names a shared file that is not there yet. */
+  get areWaiting(): boolean {
+    return this.wanted.length > 0
+  }
+
+  async find(): Promise<void> {
+    await visitAll(this.files.recordings.list(), async ({ id }) => {
+      if (this.known.has(id)) return
+      this.known.add(id)
+      for (const digest of (await this.files.entry(id))?.needs ?? []) this.wanted.push(digest)
+    })
+    await this.follow()
+  }
+
+  async follow(): Promise<void> {
+    const { files, survey, followed } = this
+    const absent = new Set<string>()
+    for (let digest = this.wanted.pop(); digest; digest = this.wanted.pop()) {
+      if (followed.has(digest) || absent.has(digest)) continue
+      const seen = survey.shared.get(digest)
+      if (seen) retain([seen])
+      const wasRead = seen && (seen.size > 0 || survey.setAside.has(digest))
+      const needs = wasRead ? seen.needs.map((each) => each.digest) : (await files.shared(digest))?.needs
+      if (needs) followed.add(digest)
+      else absent.add(digest)
+      for (const each of needs ?? []) this.wanted.push(each)
+    }
+    this.wanted = [...absent]
+  }
+}
