@@ -15,6 +15,14 @@ const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandFile
   why: ['explain each miss of a run against its nearest entry', () => import('./why.ts')],
   diff: ['show the call where two runs part, and how', () => import('./diff.ts')],
   runs: ['list the latest runs, or show the report of one', () => import('./runs.ts')],
+  ls: ['list the entries, the newest first', () => import('./ls.ts')],
+  show: ['show an entry as a conversation', () => import('./show.ts')],
+  stats: ["show a cache's size, and what it cost to record", () => import('./stats.ts')],
+  verify: ['check every entry and shared file', () => import('./verify.ts')],
+  rm: ['remove entries by key or by run', () => import('./rm.ts')],
+  prune: ['remove unused or old entries', () => import('./prune.ts')],
+  copy: ['copy entries from one cache to another', () => import('./copy.ts')],
+  mode: ['change the mode of a run or a server', () => import('./mode.ts')],
   compile: ['print a MAS manifest with its overrides applied', () => import('./compile.ts')],
 }
 
