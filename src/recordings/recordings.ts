@@ -1,5 +1,5 @@
 import type { Body } from '../key/body.ts'
-import type { KeyedRequest, RequestRecord } from '../key/request.ts'
+import type { KeyedRequest, Message, RequestRecord } from '../key/request.ts'
 import type { Claim } from '../stores/store.ts'
 import type { Entry } from './entry.ts'
 
@@ -23,6 +23,17 @@ export interface StoredRequest extends RequestRecord {
   missing: string[]
 }
 
+export interface Turn {
+  messages: Message[]
+  earlierTurns: string | undefined
+}
+
+/** Shared turns by digest. */
+export interface TurnMemo {
+  get(digest: string): Turn | undefined
+  set(digest: string, turn: Turn): unknown
+}
+
 /**
  * Entries by key and draw. Reading throws `DamagedEntry` or `NewerFormat` for one bad entry;
  * any other error is an outage.
@@ -39,8 +50,8 @@ export interface Recordings {
   /** The ids that `list` would give, where the store can tell them much sooner than their sizes. */
   ids?(): string[] | undefined
   entry(id: string): Promise<Entry | undefined>
-  /** The whole request that an entry answers. */
-  request(id: string): Promise<StoredRequest | undefined>
+  /** The whole request that an entry answers. `memo` spares a reader of many requests the turns that they share. */
+  request(id: string, memo?: TurnMemo): Promise<StoredRequest | undefined>
   remove(id: string): Promise<void>
   close(): Promise<void>
   /** As a `Store` has them. */

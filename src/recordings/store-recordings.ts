@@ -5,7 +5,7 @@ import { DirectoryStore } from '../stores/directory.ts'
 import type { Claim, Store } from '../stores/store.ts'
 import { DamagedEntry, decodeEntry, decodeForHit, type Entry, entryId } from './entry.ts'
 import { entryText, layOut, type SharedFile } from './layout.ts'
-import type { ListedEntry, Lookup, Recordings, StoredRequest } from './recordings.ts'
+import type { ListedEntry, Lookup, Recordings, StoredRequest, TurnMemo } from './recordings.ts'
 import { loadRequest } from './stored-request.ts'
 
 /** A writer trusts for this long that a shared file is still there. Whoever deletes shared files must allow for it. */
@@ -69,11 +69,11 @@ export class StoreRecordings implements Recordings {
     return this.store instanceof DirectoryStore ? [...this.store.idsOn('answers')] : undefined
   }
 
-  async request(id: string): Promise<StoredRequest | undefined> {
+  async request(id: string, memo?: TurnMemo): Promise<StoredRequest | undefined> {
     const bytes = await this.store.get(`answers/${id}`)
     if (!bytes) return undefined
     decodeEntry(bytes, id, () => this.placeOf(id))
-    const request = await loadRequest(bytes, (digest) => this.store.get(`shared/${digest}`))
+    const request = await loadRequest(bytes, (digest) => this.store.get(`shared/${digest}`), memo)
     if (!request) throw new DamagedEntry(this.placeOf(id), 'its request cannot be read')
     return request
   }

@@ -4,7 +4,7 @@ import { chainDigest, isDigest } from '../key/digest.ts'
 import { isString, type Json, JsonObject, MAX_DEPTH, parseJson, stringifyJson } from '../key/json.ts'
 import { type Field, type Message, makeField } from '../key/request.ts'
 import { fileText } from './entry.ts'
-import type { StoredRequest } from './recordings.ts'
+import type { StoredRequest, Turn, TurnMemo } from './recordings.ts'
 
 /** Gives a shared file's bytes, or undefined if it is gone. */
 export type SharedReader = (digest: string) => Promise<Uint8Array | undefined>
@@ -22,6 +22,7 @@ export function parseFile(bytes: Uint8Array | undefined): JsonObject | undefined
 export async function loadRequest(
   entry: Uint8Array,
   readShared: SharedReader,
+  memo?: TurnMemo,
 ): Promise<StoredRequest | undefined> {
   const stored = objectOf(parseFile(entry)?.get('request'))
   const inline = objectOf(stored?.get('fields'))
@@ -44,13 +45,19 @@ export async function loadRequest(
     fields.push(value ? makeField(name, stringifyJson(value)) : { name, text: 'null', digest })
   }
 
+  const readTurn = async (digest: string): Promise<Turn | undefined> => {
+    const file = await shared(digest, 'messages')
+    const turn = file && { messages: messagesOf(file, 'messages'), earlierTurns: file.tag('earlierTurns') }
+    if (turn) memo?.set(digest, turn)
+    return turn
+  }
   const turns = [messagesOf(stored, 'lastTurn')]
   const seen = new Set<string>()
   for (let digest = stored.tag('earlierTurns'); digest && !seen.has(digest); ) {
     seen.add(digest)
-    const turn = await shared(digest, 'messages')
-    if (turn) turns.push(messagesOf(turn, 'messages'))
-    digest = turn?.tag('earlierTurns')
+    const turn: Turn | undefined = memo?.get(digest) ?? (await readTurn(digest))
+    if (turn) turns.push(turn.messages)
+    digest = turn?.earlierTurns
   }
 
   return {
