@@ -68,11 +68,20 @@ describe.each(wires)('$name', (wire) => {
         cookie: `id=${secrets.cookie}`,
       },
     })
-    expect([recording.status, refresh.status, miss.status]).toEqual([0, 0, 3])
+    expect([recording.status, refresh.status, miss.status, why.stdout]).toEqual([
+      0,
+      0,
+      3,
+      expect.stringContaining('lake'),
+    ])
     expect(leaksIn(contentsOf(cwd), contentsOf(state), recording, refresh, miss, why)).toEqual([])
 
     const replay = await run('strict', wire.request('Name a river', { stream: false, apiKey: 'dummy' }))
     expect(replay.answers).toMatchObject([{ outcome: 'hit', text: refresh.answers[0]!.text }])
+
+    const pruning = await reprise(['prune', '--unused', 'strict.json', '--yes'], { cwd, env })
+    expect([pruning.status, entryFiles(`${cwd}/.reprise`)]).toEqual([0, [expect.any(String)]])
+    expect(leaksIn(contentsOf(cwd), contentsOf(state), pruning)).toEqual([])
   })
 
   test('an answer that repeats a credential is delivered and not stored', async () => {
