@@ -1,5 +1,4 @@
 import { isIP } from 'node:net'
-import { setImmediate } from 'node:timers'
 import { Cluster, Command, Redis, type RedisOptions } from 'ioredis'
 import { messageOf } from '../errors.ts'
 import { Hiccup } from './backend.ts'
@@ -125,11 +124,11 @@ export class RedisConnection {
   }
 }
 
-/** The commands of one turn of the event loop leave in one packet. */
+/** Commands that are issued together leave in one packet. No timer, since a user's test may fake those. */
 function batch({ stream, status }: Redis): void {
   if (status !== 'ready' || stream.writableCorked) return
   stream.cork()
-  setImmediate(() => stream.uncork())
+  void Promise.resolve().then(() => stream.uncork())
 }
 
 function isReply(error: Error): boolean {

@@ -10,6 +10,7 @@ const BYTES_PER_CALL = 128 * 1024
 const COMPRESSION = 10
 const LONGEST_WAIT_MS = 30_000
 const MOST_WAITING = 2048
+const CROWD = 128
 
 interface Waiter {
   bytes: number
@@ -64,7 +65,7 @@ export class Admission {
     refuse: (error: RepriseError) => void,
   ): void {
     this.held += bytes
-    this.calls++
+    if (++this.calls === CROWD) collectGarbageSooner()
     let isOver = false
     // A request that is queued behind another on its connection closes without its response doing so.
     const release = (): void => {
@@ -120,6 +121,17 @@ export class Admission {
       waiter.enter()
     }
   }
+}
+
+let isCollectingSooner = false
+
+/**
+ * V8 lets the heap grow to four times what is alive, which for a crowd of slow streams would void the bound.
+ * Set late, because a changed flag slows the loading of Node's own modules.
+ */
+function collectGarbageSooner(): void {
+  if (!isCollectingSooner) process.getBuiltinModule('node:v8').setFlagsFromString('--heap-growing-percent=30')
+  isCollectingSooner = true
 }
 
 function overloaded(): RepriseError {
