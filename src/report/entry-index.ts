@@ -8,10 +8,11 @@ import type { Environment } from '../key/values.ts'
 import { textOfPart } from '../protocols/assemble.ts'
 import type { Usage } from '../protocols/protocol.ts'
 import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
-import type { ListedEntry, Recordings } from '../recordings/recordings.ts'
+import type { ListedEntry, Recordings, TurnMemo } from '../recordings/recordings.ts'
 import { promptOf } from './prompt.ts'
 import { sketchOf } from './sketch.ts'
 import { latestFirst, replacePrivateFile, stateDirectory } from './state.ts'
+import { turnMemo } from './turn-memo.ts'
 import { excerpt } from './words.ts'
 
 /** Part of the file's name. Change it with the rows or the sketch. */
@@ -117,11 +118,12 @@ export async function indexEntries(recordings: Recordings, options: IndexOptions
   const { entries, unread, isListed } =
     (ids && sortById(ids, rows)) ?? (await sortByListing(recordings, rows, deadline))
   const known = entries.length
+  const memo = turnMemo()
   let done = 0
   try {
     for (; done < unread.length && performance.now() < deadline; done += READS_AT_ONCE) {
       const read = await Promise.all(
-        unread.slice(done, done + READS_AT_ONCE).map((each) => summarize(recordings, each)),
+        unread.slice(done, done + READS_AT_ONCE).map((each) => summarize(recordings, each, memo)),
       )
       entries.push(...read.filter((each) => each !== undefined))
       onProgress?.(done + read.length, unread.length)
@@ -203,7 +205,11 @@ function save(folder: string, path: string, entries: IndexedEntry[]): void {
 }
 
 /** Undefined if the entry has gone since it was listed. */
-async function summarize(recordings: Recordings, listed: ListedEntry): Promise<IndexedEntry | undefined> {
+async function summarize(
+  recordings: Recordings,
+  listed: ListedEntry,
+  memo: TurnMemo,
+): Promise<IndexedEntry | undefined> {
   const indexed = (
     sketch: string,
     time: number,
@@ -216,7 +222,10 @@ async function summarize(recordings: Recordings, listed: ListedEntry): Promise<I
     return new IndexedEntry(listed.id, stamp, Buffer.concat([head, rest]), 0)
   }
   try {
-    const [entry, request] = await Promise.all([recordings.entry(listed.id), recordings.request(listed.id)])
+    const [entry, request] = await Promise.all([
+      recordings.entry(listed.id),
+      recordings.request(listed.id, memo),
+    ])
     if (!entry) return undefined
     const said = Array.isArray(entry.assembled)
       ? entry.assembled.filter(({ type }) => type !== 'reasoning')

@@ -3,9 +3,10 @@ import { LRUCache } from 'lru-cache'
 import { type Difference, differencesOf } from '../key/difference.ts'
 import type { RequestRecord } from '../key/request.ts'
 import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
-import type { Recordings, StoredRequest } from '../recordings/recordings.ts'
+import type { Recordings, StoredRequest, TurnMemo } from '../recordings/recordings.ts'
 import type { EntryIndex, IndexedEntry } from './entry-index.ts'
 import { scorerFor } from './sketch.ts'
+import { turnMemo } from './turn-memo.ts'
 import { likeness } from './word-diff.ts'
 
 export interface Nearest {
@@ -22,6 +23,7 @@ const KEY_LENGTH = 64
 export class NearestSearch {
   readonly index: EntryIndex
   private readonly recordings: Recordings
+  private readonly memo = turnMemo()
   /** The misses of one run tend to have the same neighbours. */
   private readonly requests = new LRUCache<string, Promise<StoredRequest | undefined>>({
     max: 4 * CANDIDATES,
@@ -54,7 +56,7 @@ export class NearestSearch {
   }
 
   requestOf(id: string): Promise<StoredRequest | undefined> {
-    const request = this.requests.get(id) ?? readableRequest(this.recordings, id)
+    const request = this.requests.get(id) ?? readableRequest(this.recordings, id, this.memo)
     this.requests.set(id, request)
     return request
   }
@@ -79,8 +81,12 @@ export class NearestSearch {
 }
 
 /** Undefined for an entry that is gone or unreadable. An outage still rejects. */
-export function readableRequest(recordings: Recordings, id: string): Promise<StoredRequest | undefined> {
-  return recordings.request(id).catch((error: unknown) => {
+export function readableRequest(
+  recordings: Recordings,
+  id: string,
+  memo?: TurnMemo,
+): Promise<StoredRequest | undefined> {
+  return recordings.request(id, memo).catch((error: unknown) => {
     if (error instanceof DamagedEntry || error instanceof NewerFormat) return undefined
     throw error
   })

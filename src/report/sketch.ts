@@ -2,7 +2,7 @@
 // A slot is two Latin-1 characters. Some hold the hash of a part; the others hold the least hash of the
 // words or messages that fall to them (one-permutation MinHash), so alike texts agree in many slots.
 import { withoutCallNumbers } from '../key/difference.ts'
-import type { RequestRecord } from '../key/request.ts'
+import type { Message, RequestRecord } from '../key/request.ts'
 
 const EMPTY = 0x3fff
 /** Of a long text, this much of each end is read. */
@@ -23,16 +23,21 @@ const PARTS = [
 const LENGTH_WEIGHT = 1.5
 
 export function sketchOf({ method, destination, headers, sample, fields, messages }: RequestRecord): string {
-  const texts = messages.map(({ text }) => withoutCallNumbers(endsOf(text)))
+  const last = messages.slice(-1).map(gistOf).join()
   const hashes: Record<(typeof PARTS)[number]['name'], number[]> = {
     conversation: twice(messages.at(-1)?.digest),
     beforeLast: twice(messages.at(-2)?.digest),
-    last: twice(texts.at(-1)),
+    last: twice(last),
     address: [mix(hashOf(JSON.stringify([method, destination, headers, sample])))],
     fields: twice(fields.map(({ name, text, digest }) => name + (digest ?? text)).join()),
-    messages: texts.map((text) => mix(hashOf(text))),
-    lastWords: wordHashes(texts.at(-1) ?? ''),
-    openingWords: wordHashes(texts.slice(0, Math.min(2, texts.length - 1)).join()),
+    messages: messages.map(messageHash),
+    lastWords: wordHashes(last),
+    openingWords: wordHashes(
+      messages
+        .slice(0, Math.min(2, messages.length - 1))
+        .map(gistOf)
+        .join(),
+    ),
     fieldWords: wordHashes(fields.map(({ text }) => endsOf(text)).join()),
   }
   let sketch = slotText(Math.min(messages.length, EMPTY))
@@ -67,6 +72,19 @@ export function scorerFor(request: RequestRecord): (bytes: Uint8Array, offset: n
     }
     return score
   }
+}
+
+function gistOf({ text }: Message): string {
+  return withoutCallNumbers(endsOf(text))
+}
+
+/** Every later request of a conversation holds the same message again. */
+const messageHashes = new WeakMap<Message, number>()
+
+function messageHash(message: Message): number {
+  let hash = messageHashes.get(message)
+  if (hash === undefined) messageHashes.set(message, (hash = mix(hashOf(gistOf(message)))))
+  return hash
 }
 
 /** One hash for each of two slots. */
