@@ -200,3 +200,36 @@ describe('--max-cost', () => {
     expect((await run(many(2), { maxCost: 1 })).answers.map(({ status }) => status)).toEqual([200, 400])
   })
 })
+
+test("hits on MAS's entries, the pipeline's notes and a provider's advice are all told", async () => {
+  const { engine, reporter, recordings } = await (await world()).open()
+  const call = {
+    run: engine.root,
+    startedAt: Date.now(),
+    mode: 'read-write',
+    method: 'POST',
+    destination: 'http://127.0.0.1:9',
+    protocol: 'openai-chat',
+    model: 'gpt-4o',
+    request: undefined,
+    recordings,
+    error: undefined,
+  } as const
+  const hit = {
+    kind: 'hit',
+    draw: 0,
+    usage: undefined,
+    timing: { firstByteMs: 0, totalMs: 0 },
+    refusal: false,
+  } as const
+  for (const foreign of [true, true, false]) reporter.call({ ...call, outcome: { ...hit, foreign } })
+  const live = { status: 404, advice: 'Send store: false.', notStored: { why: 'failed' } } as const
+  for (const draw of [0, 1]) reporter.call({ ...call, outcome: { kind: 'miss', why: 'absent', draw, live } })
+  reporter.log.summary.notes.push('A step was skipped.')
+
+  const report = await reporter.finishCommand(0)
+  expect(report).toMatchObject({ hits: 3, foreign: 2, advice: ['Send store: false.'] })
+  expect(renderReport(report)).toMatch(
+    /2 hits came from entries that MAS wrote[^]*A step was skipped[^]*Send store: false/,
+  )
+})
