@@ -14,9 +14,7 @@ const shared = {
   // `reprise run --clock` replaces the global.
   transform: { inject: { Date: [resolve('src/preload/real-date.ts'), 'RealDate'] } },
 }
-const present = (entries) =>
-  Object.fromEntries(Object.entries(entries).filter(([, path]) => existsSync(path)))
-const library = present({ index: 'src/index.ts', register: 'src/register.ts', testing: 'src/testing.ts' })
+const library = { index: 'src/index.ts', register: 'src/register.ts', testing: 'src/testing.ts' }
 
 rmSync('dist', { recursive: true, force: true })
 await Promise.all([
@@ -25,7 +23,7 @@ await Promise.all([
   bundle({ cli: 'src/cli/main.ts' }, 'cjs', 'cli'),
   // By itself, so that it shares no chunk with code that most processes never need.
   bundle({ preload: 'src/preload.ts' }, 'cjs', 'preload'),
-  bundle({ ...library, ...present({ dsh: 'src/dsh/index.ts' }) }, 'esm', 'esm'),
+  bundle({ ...library, dsh: 'src/dsh/index.ts' }, 'esm', 'esm'),
   bundle(library, 'cjs', 'cjs'),
 ])
 if (existsSync('src/inspector/page/vite.config.ts')) {

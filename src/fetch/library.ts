@@ -29,7 +29,7 @@ export class StrictMissError extends RepriseError {
   }
 }
 
-interface Opened {
+export interface Opened {
   instance: Instance
   door: FetchDoor
   /** For calls outside this library's runs. */
@@ -39,8 +39,10 @@ interface Opened {
 export interface LibraryOptions {
   /** Shared with other processes, where no `reprise run` gives one. */
   command?: string
-  /** The run of a call whose asynchronous context has none. */
+  /** The current run, where the asynchronous context has none. */
   fallbackRun?(): Run | undefined
+  /** Takes the calls that are in no run. */
+  outsideRun?(opened: Opened): Run
 }
 
 export function libraryFor(env: Environment): Library {
@@ -78,8 +80,12 @@ export class Library {
   async use<Result>(action: (opened: Opened, run: Run) => Result | Promise<Result>): Promise<Result> {
     if (this.closing) throw new UsageError('This cache is closed. Make another with createReprise().')
     const run = this.currentRun()
-    const opened = this.opened ?? (this.opened = await this.opening)
-    return action(opened, run ?? opened.base)
+    const opened = this.opened ?? (await this.ready())
+    return action(opened, run ?? this.options.outsideRun?.(opened) ?? opened.base)
+  }
+
+  async ready(): Promise<Opened> {
+    return (this.opened = await this.opening)
   }
 
   currentRun(): Run | undefined {
@@ -95,7 +101,7 @@ export class Library {
     if (run) return run.setMode(mode)
     // The engine is still opening. What its options already forbid is refused now.
     new Run({ mode: this.settings.mode }).setMode(mode)
-    this.use((_, base) => base.setMode(mode)).catch((error: unknown) => this.settings.warn(messageOf(error)))
+    this.use(({ base }) => base.setMode(mode)).catch((error: unknown) => this.settings.warn(messageOf(error)))
   }
 
   /** Inside `parent`, or inside no other run. */
@@ -110,6 +116,6 @@ export class Library {
   }
 
   close(): Promise<void> {
-    return (this.closing ??= this.use(({ instance }) => instance.close()))
+    return (this.closing ??= this.ready().then(({ instance }) => instance.close()))
   }
 }

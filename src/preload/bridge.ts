@@ -8,7 +8,6 @@ import {
 } from 'node:http'
 import type { Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
-import { RepriseError } from '../errors.ts'
 import type { Catcher } from './catcher.ts'
 
 export interface Connection {
@@ -30,15 +29,6 @@ export function serve(connection: Connection): void {
   if (!connection.catcher.options.strict)
     server.on('upgrade', (incoming, _socket, head) => passUpgrade(connection, incoming, head))
   server.emit('connection', connection.socket)
-}
-
-/** For a client that speaks only HTTP/2. The engine is asked first, so that the run fails and says why. */
-export async function refuse({ catcher, origin }: Connection): Promise<never> {
-  await catcher.options.fetch(origin, { method: 'POST' })
-  throw new RepriseError(
-    'reprise_miss',
-    `reprise is in strict mode and cannot replay HTTP/2 calls to ${origin}.`,
-  )
 }
 
 async function answer(

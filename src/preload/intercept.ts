@@ -3,6 +3,7 @@
 import { syncBuiltinESMExports } from 'node:module'
 import net from 'node:net'
 import tls from 'node:tls'
+import { RepriseError } from '../errors.ts'
 import { type FetchInput, isRequest, urlOf } from '../fetch/input.ts'
 import { OWN_CALLS } from '../setup/outer-run.ts'
 import type { Catcher } from './catcher.ts'
@@ -80,8 +81,7 @@ function isOwnCall({ options }: Catcher): boolean {
 
 function catchingConnect(catcher: Catcher, scheme: 'http' | 'https', ordinary: Connect): Connect {
   return function (this: unknown, ...args) {
-    // HTTP clients all give an object.
-    const options = Object(args[0]) as ConnectOptions
+    const options = optionsOf(args)
     const origin = originOf(scheme, options)
     if (options.repriseOwnCall || !catcher.watches(origin) || isOwnCall(catcher))
       return ordinary.apply(this, args)
@@ -89,22 +89,44 @@ function catchingConnect(catcher: Catcher, scheme: 'http' | 'https', ordinary: C
       ? (options.ALPNProtocols as unknown[])
       : ['http/1.1']
     const speaksHttp1 = protocols.includes('http/1.1')
-    if (!speaksHttp1 && !catcher.options.strict) return ordinary.apply(this, args)
+    if (!speaksHttp1) return catcher.options.strict ? refused(catcher, origin) : ordinary.apply(this, args)
 
     const [near, far] = MemorySocket.pair(scheme === 'https')
-    if (typeof args[1] === 'function') near.once('connect', args[1] as () => void)
+    const onConnect = args.at(-1)
+    if (typeof onConnect === 'function') near.once('connect', onConnect as () => void)
     // A tunnel through a forward proxy, which the client has opened already.
     near.once('close', () => options.socket?.destroy())
     const connection = { catcher, origin, socket: far, connect: () => ordinary.call(this, options) }
     import('./bridge.ts')
-      .then((bridge) => (speaksHttp1 ? bridge.serve(connection) : bridge.refuse(connection)))
+      .then((bridge) => bridge.serve(connection))
       .catch((error: unknown) => near.destroy(error as Error))
     return near as unknown as net.Socket
   }
 }
 
+/** For a client that speaks only HTTP/2. The engine is asked first, so that the run fails and says why. */
+function refused({ options }: Catcher, origin: string): net.Socket {
+  const socket = Object.assign(new net.Socket(), { connecting: true })
+  const miss = new RepriseError(
+    'reprise_miss',
+    `reprise is in strict mode and cannot replay HTTP/2 calls to ${origin}.`,
+  )
+  const fail = (): unknown => socket.destroy(miss)
+  options.fetch(origin, { method: 'POST' }).then(fail, fail)
+  return socket
+}
+
+/** From `(options)` or `(port, host, options)`, each with or without a listener. */
+function optionsOf(args: unknown[]): ConnectOptions {
+  const [port, host] = args
+  const options = args.find((each) => typeof each === 'object') as ConnectOptions | undefined
+  if (typeof port === 'object') return options ?? {}
+  return { port: port as number, host: typeof host === 'string' ? host : undefined, ...options }
+}
+
 function originOf(scheme: string, { host, servername, port, socket }: ConnectOptions): string {
   const name = ((socket ? servername || host : host) ?? 'localhost').toLowerCase()
-  const isDefault = !port || Number(port) === (scheme === 'https' ? 443 : 80)
+  // A tunnel's port is not always repeated here.
+  const isDefault = port ? Number(port) === (scheme === 'https' ? 443 : 80) : Boolean(socket)
   return `${scheme}://${name.includes(':') ? `[${name}]` : name}${isDefault ? '' : `:${port}`}`
 }

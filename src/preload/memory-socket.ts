@@ -18,7 +18,8 @@ export class MemorySocket extends Duplex {
     const far = new MemorySocket({ allowHalfOpen: false })
     near.peer = far
     far.peer = near
-    process.nextTick(() => {
+    // A test's fake timers would hold back `process.nextTick`.
+    void Promise.resolve().then(() => {
       near.emit('connect')
       if (encrypted) near.emit('secureConnect')
     })
