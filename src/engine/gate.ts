@@ -5,6 +5,8 @@ import { type AnswerEvent, eventEnds, type Framing, framingOf, parseEvent } from
 import type { ParsedAnswer, Protocol } from '../protocols/protocol.ts'
 
 export const LARGEST_ANSWER = 256 * 2 ** 20
+/** So many to a chunk mark a stream that arrives at a model's pace. */
+const FEW_EVENTS = 4
 
 export class Gate {
   ending: 'closing' | 'final' | undefined
@@ -13,7 +15,8 @@ export class Gate {
   private readonly protocol: Protocol
   private readonly contentType: string
   private readonly framing: Framing
-  private events: AnswerEvent[] = []
+  /** Those of a slow stream wait as text, which takes a third of the memory. */
+  private events: (AnswerEvent | string)[] = []
   private size = 0
   /** The bytes of the event in progress. */
   private partial: Buffer[] = []
@@ -46,11 +49,14 @@ export class Gate {
 
   /** Call once, after the last chunk. Undefined if the answer is unreadable. */
   collected(): ParsedAnswer | undefined {
-    const { framing, contentType, events } = this
+    const { framing, contentType } = this
     const rest = Buffer.concat(this.partial)
     const isText = isUtf8(rest)
     if (!isText && framing !== 'whole') this.unreadable ??= 'not-utf8'
     if (this.unreadable) return undefined
+    const events = this.events
+      .splice(0)
+      .map((each) => (typeof each === 'string' ? parseEvent(each, framing) : each))
     if (rest.length > 0 || framing === 'whole')
       events.push(parseEvent(isText ? rest.toString() : '', framing))
     return { framing, contentType, events, binary: isText ? undefined : rest }
@@ -68,7 +74,7 @@ export class Gate {
     let passed = 0
     for (const end of ends) {
       const event = parseEvent(bytes.toString('utf8', start, end + shift), this.framing)
-      this.events.push(event)
+      this.events.push(ends.length > FEW_EVENTS ? event : event.text)
       start = end + shift
       // With several choices, one may go on after another has finished.
       const ending = this.ending === 'final' ? 'final' : this.protocol.ending?.(event)

@@ -11,6 +11,7 @@ import { Gate, LARGEST_ANSWER } from './gate.ts'
 import { Outbox } from './outbox.ts'
 import type { Live, NotStored } from './outcome.ts'
 import { lostClaim } from './refusals.ts'
+import { staggered } from './stagger.ts'
 
 /** A whole, successful answer. */
 export interface Candidate {
@@ -75,9 +76,11 @@ async function relay(live: LiveCall, answer: Answer, outbox: Outbox, started: nu
   clearTimeout(grace)
 
   const timing = { firstByteMs: firstByteMs ?? elapsed(), totalMs: totalMs ?? elapsed() }
-  const result = await conclude(live, answer, gate, timing, cut).catch((error: unknown): Live => {
-    return { status: answer.status, timing, notStored: { why: 'incomplete', detail: messageOf(error) } }
-  })
+  const result = await staggered(() => conclude(live, answer, gate, timing, cut)).catch(
+    (error: unknown): Live => {
+      return { status: answer.status, timing, notStored: { why: 'incomplete', detail: messageOf(error) } }
+    },
+  )
   const why = result.notStored?.why
   await live.finish(
     result,
