@@ -3,6 +3,7 @@ import type { Level } from '../key/canonical.ts'
 import { fieldText } from '../key/request.ts'
 import { posts } from './endpoints.ts'
 import { commonProblem, hasItems, judgeReasons, judgeResult } from './judging.ts'
+import { PASSAGES, restateLongPrompt } from './long-prompt.ts'
 import { type Loose, objectOf, objectsOf, stringOf, sumOf } from './loose.ts'
 import { type Protocol, type Refusal, takeWholeCall, type Usage } from './protocol.ts'
 
@@ -62,8 +63,10 @@ export const ollamaGenerate: Protocol = {
   ...ollamaChat,
   name: 'ollama-generate',
   matches: posts('/api/generate'),
-  request: { shape: fields },
-  stateful: (request) => ((fieldText(request, 'prompt') ?? '""') === '""' ? LOADS : undefined),
+  request: { shape: fields, conversation: PASSAGES },
+  restate: restateLongPrompt,
+  stateful: (request) =>
+    !request.conversation && (fieldText(request, 'prompt') ?? '""') === '""' ? LOADS : undefined,
   // The earlier turns, as tokens.
   continues: (request) => fieldText(request, 'context')?.startsWith('[') === true,
 }

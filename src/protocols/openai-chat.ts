@@ -5,6 +5,7 @@ import { advise } from './advice.ts'
 import { posts } from './endpoints.ts'
 import type { AnswerEvent } from './events.ts'
 import { commonProblem, HOLDS_ERROR, judgeReasons, UNFINISHED } from './judging.ts'
+import { PASSAGES, restateLongPrompt } from './long-prompt.ts'
 import { indexOf, type Loose, objectOf, objectsOf, stringOf } from './loose.ts'
 import { MCP_SECRETS, OPENAI_FIELDS, sealedIfDataUrl, usageIn } from './openai.ts'
 import {
@@ -16,8 +17,6 @@ import {
   type Usage,
   type Verdict,
 } from './protocol.ts'
-
-export { usageOf } from './openai.ts'
 
 const contentPart: Level = {
   image_url: { url: sealedIfDataUrl },
@@ -91,7 +90,8 @@ export const openaiCompletions: Protocol = {
   ...openaiChat,
   name: 'openai-completions',
   matches: posts('/completions'),
-  request: { shape: { ...OPENAI_FIELDS, stream_options: {} } },
+  request: { shape: { ...OPENAI_FIELDS, stream_options: {} }, conversation: PASSAGES },
+  restate: restateLongPrompt,
 }
 
 function messagePieces(from: Loose, choice: string, at: Path, take: PieceSink): void {

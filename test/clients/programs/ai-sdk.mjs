@@ -15,7 +15,7 @@ const using = (provider) => async (stream) => {
 }
 
 await perform({
-  chat: using(openai.chat),
+  chat: using((id) => openai.chat(id)),
   responses: using(openai),
   anthropic: using(anthropic),
   google: using(google),
