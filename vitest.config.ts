@@ -1,3 +1,4 @@
+import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
 // A folder listed here needs something installed or started first; `.ci/run` does that.
@@ -7,6 +8,8 @@ const notTests = ['**/node_modules/**', '**/fixtures/**']
 
 export default defineConfig({
   test: {
+    // Most tests wait on a child process, so there are more workers than a small machine has cores.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     projects: [
       {
         test: {
