@@ -47,7 +47,7 @@ export class BaseUrls {
   readonly paths: Record<string, string | undefined> = {}
   /** Variables that we cannot set without risk. */
   readonly doubts: string[] = []
-  readonly hasAzure: boolean
+  private readonly hasAzure: boolean
   private readonly own: RoutedSettings
   private readonly dotEnv: DotEnv
   private readonly given: Record<string, string>
@@ -58,7 +58,11 @@ export class BaseUrls {
     this.given = givenUpstreams(settings)
     this.own = { ...settings, upstream: this.given, inferredUpstreams: [] }
     this.dotEnv = dotEnv
-    this.hasAzure = Boolean(dotEnv.visible.AZURE_OPENAI_ENDPOINT || this.given.azure)
+    const { AZURE_OPENAI_ENDPOINT, AZURE_OPENAI_API_KEY, OPENAI_API_KEY } = dotEnv.visible
+    // With Azure's key alone, the endpoint stands in the program's code.
+    this.hasAzure = Boolean(
+      AZURE_OPENAI_ENDPOINT || this.given.azure || (AZURE_OPENAI_API_KEY && !OPENAI_API_KEY),
+    )
     for (const family of FAMILIES) this.route(family)
     if (this.given.azure) this.paths.AZURE_OPENAI_ENDPOINT ??= '/azure'
     const keys = dotEnv.all.flatMap((each) => KEY_VARIABLES.flatMap((name) => each[name]?.trim() || []))

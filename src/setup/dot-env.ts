@@ -1,5 +1,5 @@
 // The files from which a program may load variables after we have started it.
-import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { parseEnv } from 'node:util'
 import type { Environment } from '../key/values.ts'
@@ -22,13 +22,22 @@ export function readDotEnv(env: Environment, command: readonly string[] = []): D
   })
   const loaded = ['.env', ...named].filter(isFile).map((path) => read(path, env))
   const variants = readdirSync('.').filter((name) => name.startsWith('.env.') && !SAMPLE.test(name))
-  const others = named.length > 0 ? [] : [...variants.filter(isFile), ...aboveHere()]
+  const others =
+    named.length > 0 ? [] : [...variants.filter(isFile), ...besideScripts(command), ...aboveHere()]
   const possible = new Map(others.map((path) => [path, read(path, env)]))
   const visible = Object.assign({}, ...loaded, env) as Environment
   return { visible, possible, all: [env, ...loaded, ...possible.values()] }
 }
 
-/** Python's dotenv takes the nearest one on the way up. */
+/** Python's dotenv starts its search at the script. */
+function besideScripts(command: readonly string[]): string[] {
+  return command
+    .filter((word) => existsSync(word))
+    .map((word) => join(dirname(word), '.env'))
+    .filter(isFile)
+}
+
+/** And it takes the nearest one on the way up. */
 function aboveHere(): string[] {
   if (isFile('.env')) return []
   for (let folder = process.cwd(); folder !== dirname(folder); ) {

@@ -8,5 +8,5 @@ export function workspaceOf({ values, env: { PWD } }: Settings): string | undefi
   if (values.workspace !== undefined) return values.workspace
   // A shell that came here through a symbolic link prints the link, which only PWD holds.
   const isHere = PWD && isAbsolute(PWD) && existsSync(PWD) && realpathSync(PWD) === process.cwd()
-  return defaultWorkspace(isHere ? PWD : process.cwd())
+  return (isHere && defaultWorkspace(PWD)) || defaultWorkspace(process.cwd())
 }

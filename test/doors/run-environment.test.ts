@@ -100,12 +100,19 @@ describe('base-URL variables', () => {
   test.each([
     [{ '.env.local': `OPENAI_BASE_URL=${A}`, '.env/pyvenv.cfg': '' }, '.'],
     [{ '.env': `OPENAI_BASE_URL=${A}` }, 'package'],
+    [{ 'app/.env': `OPENAI_BASE_URL=${A}`, 'app/agent.py': '' }, '.'],
   ])('stay unset where a file that the program may load names a gateway (%#)', (files, folder) => {
     enter(files, folder)
-    const { leads, doubts, caught } = routing({})
+    const { leads, doubts, caught } = routing({}, ['app/agent.py'])
     expect([leads.OPENAI_BASE_URL, leads.OPENAI_API_BASE]).toEqual([undefined, undefined])
     expect(doubts).toEqual([expect.stringContaining('sets OPENAI_BASE_URL')])
     expect(caught).toContain(A)
+  })
+
+  test("stay unset for OpenAI where Azure's is the only key", () => {
+    enter({})
+    expect(routing({ AZURE_OPENAI_API_KEY: 'k' }).leads.OPENAI_BASE_URL).toBeUndefined()
+    expect(routing({ AZURE_OPENAI_API_KEY: 'k', OPENAI_API_KEY: 'k' }).leads.OPENAI_BASE_URL).toBe(OPENAI)
   })
 
   test('that hold no URL are refused by name, and not replaced by a default', () => {
