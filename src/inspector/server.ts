@@ -1,0 +1,54 @@
+// Serves the built page and its data, on loopback only.
+import { once } from 'node:events'
+import { readdirSync, readFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { createRequire } from 'node:module'
+import type { AddressInfo } from 'node:net'
+import { dirname, join } from 'node:path'
+import { getRequestListener } from '@hono/node-server'
+import { Hono } from 'hono'
+import { getMimeType } from 'hono/utils/mime'
+import { codeOf, messageOf, RepriseError, UsageError } from '../errors.ts'
+import type { CacheFiles } from '../recordings/files.ts'
+import { api } from './api.ts'
+import { guard } from './guard.ts'
+
+const HOST = '127.0.0.1'
+export const USUAL_PORT = 7412
+
+export interface Inspector {
+  url: string
+  close(): void
+}
+
+/** Without a port it takes the usual one, or a free one if that is in use. */
+export async function startInspector(files: CacheFiles, port?: number): Promise<Inspector> {
+  const server = createServer(getRequestListener(appFor(files).fetch, { overrideGlobalObjects: false }))
+  const listen = (on: number): Promise<unknown> => once(server.listen(on, HOST), 'listening')
+  await listen(port ?? USUAL_PORT).catch((error: unknown) => {
+    if (port === undefined) return listen(0)
+    const cause = codeOf(error) === 'EADDRINUSE' ? 'it is in use' : messageOf(error)
+    throw new UsageError(`Cannot listen on port ${port}: ${cause}. Leave --port out to get a free one.`)
+  })
+  return {
+    url: `http://${HOST}:${(server.address() as AddressInfo).port}`,
+    close: () => server.close().closeAllConnections(),
+  }
+}
+
+function appFor(files: CacheFiles): Hono {
+  const app = new Hono().use(guard).route('/api', api(files))
+  const folder = join(dirname(createRequire(import.meta.url).resolve('llm-reprise/register')), 'inspector')
+  for (const name of readdirSync(folder)) {
+    const text = readFileSync(join(folder, name), 'utf8')
+    const headers = { 'content-type': getMimeType(name) ?? 'text/plain' }
+    // Each view has an address, and the page finds the view from it.
+    const paths = name === 'index.html' ? ['/', '/runs/*', '/fork/*', '/entries/*'] : [`/${name}`]
+    app.on('GET', paths, (c) => c.body(text, 200, headers))
+  }
+  app.notFound((c) => c.json({ error: 'The inspector has no such address.' }, 404))
+  app.onError((error, c) =>
+    c.json({ error: messageOf(error) }, (error instanceof RepriseError ? error.status : 500) as 500),
+  )
+  return app
+}

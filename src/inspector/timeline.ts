@@ -1,0 +1,26 @@
+import type { LoggedCall } from '../report/calls.ts'
+
+/** One call, or a stretch of them in a long run. */
+export interface Cell {
+  first: number
+  last: number
+  kinds: Partial<Record<LoggedCall['kind'], number>>
+  tokens: number
+  /** Where a click leads: the first call that was no hit, if there is one. */
+  notable: Pick<LoggedCall, 'number' | 'kind' | 'why' | 'mode'>
+}
+
+export function timelineOf(calls: LoggedCall[], mostCells: number): Cell[] {
+  const width = Math.ceil(calls.length / mostCells)
+  const cells: Cell[] = []
+  for (const [i, { number, kind, why, mode, usage }] of calls.entries()) {
+    if (i % width === 0)
+      cells.push({ first: number, last: number, kinds: {}, tokens: 0, notable: { number, kind, why, mode } })
+    const cell = cells.at(-1) as Cell
+    cell.last = number
+    cell.kinds[kind] = (cell.kinds[kind] ?? 0) + 1
+    cell.tokens += usage ? usage.input + usage.output : 0
+    if (cell.notable.kind === 'hit' && kind !== 'hit') cell.notable = { number, kind, why, mode }
+  }
+  return cells
+}
