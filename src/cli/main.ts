@@ -23,6 +23,7 @@ const COMMANDS: Record<string, [summary: string, load: () => Promise<CommandFile
   prune: ['remove unused or old entries', () => import('./prune.ts')],
   copy: ['copy entries from one cache to another', () => import('./copy.ts')],
   mode: ['change the mode of a run or a server', () => import('./mode.ts')],
+  ui: ['open the inspector, a local page of runs, misses and entries', () => import('./ui.ts')],
   compile: ['print a MAS manifest with its overrides applied', () => import('./compile.ts')],
 }
 
