@@ -143,7 +143,7 @@ test('requests with no conversation, and answers that are not text, can be shown
     { path: '/openai/v1/embeddings', body: { input: ['oak', 'elm'] } },
   ])
   const library = createReprise({ cache })
-  await library.tool('search', async (_: string) => ({ hits: 3 }))('oaks')
+  await library.tool('search', async (query: string) => ({ hits: query.length }))('oaks')
   await library.close()
   const show = async (key: string) => (await cli('show', key)).stdout
 
@@ -151,7 +151,7 @@ test('requests with no conversation, and answers that are not text, can be shown
   expect(await show(keys[1]!)).toMatch(/Hello.*\[audio audio\/mpeg 3 B\]/s)
   expect(await show(keys[2]!)).toMatch(/oak\n {2}elm\n.*"embedding":\[0.5\]/s)
   expect(await show((await json('ls')).entries[0].id)).toMatch(
-    /\[tool call search\]\n +\["oaks"\].*\{"hits":3\}/s,
+    /\[tool call search\]\n +\["oaks"\].*\{"hits":4\}/s,
   )
   expect(await json('verify')).toMatchObject({ ok: true, entries: 4 })
 })

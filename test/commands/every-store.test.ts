@@ -1,5 +1,9 @@
 import { describe } from 'vitest'
 import { commandsContract } from './every-store.ts'
 
-describe('a directory', () => commandsContract(() => 'answers kept here'))
-describe('a MAS file', () => commandsContract(() => 'llm_cache.json'))
+describe.each([
+  ['a directory', 'answers kept here'],
+  ['a MAS file', 'llm_cache.json'],
+])('%s', (_, place) => {
+  commandsContract(() => place)
+})

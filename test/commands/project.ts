@@ -36,7 +36,11 @@ export async function project({ cache = '.reprise', script }: { cache?: string; 
   const env = { REPRISE_CACHE: cache, REPRISE_STATE_DIR: join(cwd, 'state') }
   const options = { cwd, provider, env }
   const cli = (...args: string[]) => reprise(args, options)
-  const json = async (...args: string[]) => JSON.parse((await cli(...args, '--json')).stdout)
+  const json = async (...args: string[]) => {
+    const { stdout, stderr } = await cli(...args, '--json')
+    if (!stdout) throw new Error(stderr)
+    return JSON.parse(stdout)
+  }
   let reports = 0
 
   /** Sends the calls in one run. `report` and `id` each name it. */
@@ -58,7 +62,7 @@ export async function project({ cache = '.reprise', script }: { cache?: string; 
       (await json('ls', '--all', ...args)).entries.map(({ id }: { id: string }) => id).sort(),
     pathOf: (id: string, shelf = 'answers') => join(cwd, cache, shelf, id.slice(0, 2), `${id}.json`),
     /** Every call hits, and the cache is whole. */
-    async expectToReplay(calls: Call[], ...args: string[]) {
+    async expectToReplay(this: void, calls: Call[], ...args: string[]) {
       const { answers, status } = await run(calls, '--mode', 'strict', ...args)
       expect([status, ...answers.map(({ outcome }) => outcome)]).toEqual([0, ...calls.map(() => 'hit')])
       expect(await json('verify', ...args)).toMatchObject({ ok: true, findings: [] })

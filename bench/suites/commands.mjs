@@ -1,0 +1,147 @@
+import { rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { interleave, MB, median } from '../lib/measure.mjs'
+import { CLI, runNode } from '../lib/processes.mjs'
+import { reprise } from '../targets/proxies.mjs'
+import { question } from '../workloads/conversation.mjs'
+import { Random } from '../workloads/random.mjs'
+import { workloadOf } from '../workloads/standard.mjs'
+
+export const about =
+  'The commands that look after a cache: `ls` against a bare `node`, and how the others grow.'
+
+const TURNS = 4
+const GROWTH = 10
+const BATCH = 10_000
+const TIME_LIMIT_MS = 900_000
+// Not `maxRSS`, which a process inherits from its parent.
+const PRINT_PEAK = `process.on('exit', () => {
+  if (process.platform === 'linux') console.error(require('node:fs').readFileSync('/proc/self/status', 'utf8'))
+})`
+
+export default async function commands(bench) {
+  const [wantsListing, wantsGrowth] = ['listing', 'growth'].map((name) => bench.wantsWorkload(name))
+  if (!wantsListing && !wantsGrowth) return
+  const count = bench.quick ? 2000 : 20_000
+  const store = bench.tempDir('store')
+  const run = commandRunner(bench)
+  await fill(bench, store, 0, count)
+  if (wantsListing) await listing(bench, run, store, count)
+  if (!wantsGrowth) return
+
+  const small = await upkeep(bench, run, store, count)
+  await fill(bench, store, count, count * GROWTH)
+  const large = await upkeep(bench, run, store, count * GROWTH)
+  const names = Object.keys(small)
+  bench.report.table(
+    `growth: conversations of ${TURNS} calls, with 3 shared files each; timed once`,
+    ['', `${count} entries, ms`, 'peak MB', `${count * GROWTH} entries, ms`, 'peak MB'],
+    names.map((name) => [name, ...[small, large].flatMap((each) => [each[name].ms, each[name].peakMb])]),
+  )
+  bench.report.goals(
+    names.flatMap((name) => [
+      {
+        what: `${name}: time, for ${GROWTH}× the entries`,
+        value: large[name].ms / small[name].ms,
+        atMost: 12,
+      },
+      {
+        what: `${name}: memory, for ${GROWTH}× the entries`,
+        value: large[name].peakMb / small[name].peakMb,
+        atMost: 2,
+      },
+    ]),
+  )
+}
+
+/** Runs a command with --json, and gives its result, time and peak memory. */
+function commandRunner(bench) {
+  const env = bench.env()
+  const preload = join(bench.tempDir('preload'), 'peak.cjs')
+  writeFileSync(preload, PRINT_PEAK)
+  return async (...args) => {
+    const node = ['--require', preload, ...bench.profileArgs(args[0])]
+    const { status, ms, stdout, stderr } = await runNode([...node, CLI, ...args, '--json'], {
+      env,
+      timeout: TIME_LIMIT_MS,
+    })
+    if (status !== 0) throw new Error(`${args[0]} exited with ${status}: ${stderr}`)
+    return {
+      result: JSON.parse(stdout),
+      ms,
+      peakMb: (Number(/VmHWM:\s*(\d+)/.exec(stderr)?.[1]) * 1024) / MB,
+    }
+  }
+}
+
+async function fill(bench, store, from, to) {
+  const provider = await bench.provider()
+  for (let first = from; first < to; first += BATCH) {
+    const random = new Random(first + 1)
+    const conversations = Array.from({ length: Math.min(BATCH, to - first) / TURNS }, (_, i) =>
+      conversation(random, first + i),
+    )
+    const workload = workloadOf('commands', conversations.flat(), { connections: 16 })
+    await provider.expect(workload.calls)
+    await reprise.run({
+      bench,
+      phase: 'record',
+      workload,
+      calls: workload.calls,
+      store,
+      upstream: provider.url,
+    })
+  }
+}
+
+function conversation(random, number) {
+  const { prompt } = question(random, number)
+  const replies = Array.from({ length: TURNS }, () => ({
+    id: random.id(),
+    text: random.text(200),
+    call: { id: `call_${random.id()}`, name: 'read', input: { path: random.id() } },
+    result: random.text(400),
+  }))
+  return replies.map((reply, turn) => ({ prompt: { ...prompt, history: replies.slice(0, turn) }, reply }))
+}
+
+function check(what, found, expected) {
+  if (found !== expected) throw new Error(`${what} gave ${found}, not ${expected}`)
+}
+
+async function listing(bench, run, store, count) {
+  const ls = async () => {
+    const { result, ms } = await run('ls', '--cache', store)
+    check('ls', `${result.entries.length} of ${result.total}`, `20 of ${count}`)
+    return ms
+  }
+  const first = await ls()
+  const env = bench.env()
+  const timed = [async () => (await runNode(['-e', ''], { env })).ms, ls].map((time) => ({
+    time,
+    samples: [],
+  }))
+  await interleave(bench.repeat, timed, async ({ time, samples }) => samples.push(await time()))
+  const [node, indexed] = timed.map(({ samples }) => median(samples))
+  const rows = { node, ls: indexed, 'ls, building the index': first }
+  bench.report.table(`listing: the first page of ${count} entries`, ['', 'ms'], Object.entries(rows))
+  bench.report.goals([{ what: 'ls ÷ node', value: indexed / node, under: 10 }])
+}
+
+/** The prune halves a copy of the store. */
+async function upkeep(bench, run, store, count) {
+  const twin = bench.tempDir('twin')
+  const stats = await run('stats', '--cache', store)
+  const verify = await run('verify', '--cache', store)
+  const copy = await run('copy', store, twin)
+  const half = Math.floor(stats.result.bytes.total / 2)
+  const prune = await run('prune', '--cache', twin, '--max-size', `${half}`, '--yes')
+  const after = await run('verify', '--cache', twin)
+  rmSync(twin, { recursive: true })
+  check('stats', stats.result.entries, count)
+  check('verify', verify.result.entries, count)
+  check('copy', copy.result.copied, count)
+  check('prune', after.result.entries + prune.result.entries, count)
+  check('prune, on fitting the size,', stats.result.bytes.total - prune.result.bytes <= half, true)
+  return { stats, verify, copy, prune }
+}
