@@ -4,6 +4,7 @@ import { isEmpty, type Recordings } from '../recordings/recordings.ts'
 import type { Answer } from '../upstream/exchange.ts'
 import type { Call, Next, Step } from './call.ts'
 import { Flight } from './flight.ts'
+import { noteReplayed, reboundLive, valuesAtProvider } from './kept-history.ts'
 import { keyCall } from './keying.ts'
 import { callLive, type LiveCall } from './live.ts'
 import { type Mode, writes } from './modes.ts'
@@ -74,6 +75,7 @@ class Cache {
   private hit({ call, protocol, keyed, ticket }: Search, entry: Entry): Answer | Promise<Answer> {
     const { draw, usage, timing, foreign = false, refusal = false } = entry
     call.trace.settle({ kind: 'hit', draw, usage, timing, foreign, refusal })
+    if (protocol.continues && entry.bindings?.values) noteReplayed(call.run, entry.bindings.values)
     return replay(call, { entry, protocol, request: keyed.request, ticket }, this.options)
   }
 
@@ -91,7 +93,12 @@ class Cache {
     return turn.kind === 'hit' ? this.hit(search, turn.entry) : this.live(search, turn, cacheWasEmpty, next)
   }
 
-  private live(search: Search, turn: Turn, cacheWasEmpty: boolean | undefined, next: Next): Promise<Answer> {
+  private async live(
+    search: Search,
+    turn: Turn,
+    cacheWasEmpty: boolean | undefined,
+    next: Next,
+  ): Promise<Answer> {
     const { call, protocol, keyed, mode, ticket } = search
     const outcome = { kind: 'miss', ...missOf(turn.missed), cacheWasEmpty } as const
     call.trace.settle({ ...outcome, live: {} })
@@ -107,7 +114,10 @@ class Cache {
       turn.flight.land()
       await this.noteLive(live)
     }
-    return callLive({ call, protocol, request: keyed.request, flight: turn.flight, keep, finish }, next)
+    const { request } = keyed
+    const answer = await callLive({ call, protocol, request, flight: turn.flight, keep, finish }, next)
+    const values = valuesAtProvider(call.run, protocol, request)
+    return values ? reboundLive(answer, search, values) : answer
   }
 
   /** A cache further in has answered with something other than what the provider said to this request. */

@@ -5,6 +5,7 @@ import type { ParsedAnswer, Protocol } from '../protocols/protocol.ts'
 import { bindingsOf } from '../protocols/rebinding.ts'
 import { type AnswerBytes, checksumOf, contentOf, type Entry } from '../recordings/entry.ts'
 import { pack } from '../recordings/packing.ts'
+import { valuesAtProvider } from './kept-history.ts'
 import { type Keyed, modelOf } from './keying.ts'
 import type { Candidate } from './live.ts'
 import type { Run } from './run.ts'
@@ -36,7 +37,13 @@ export function entryFor(
     usage: verdict.usage,
     timing,
     assembled,
-    bindings: bindingsOf(protocol, answer, assembled, request, run.values),
+    bindings: bindingsOf(
+      protocol,
+      answer,
+      assembled,
+      request,
+      valuesAtProvider(run, protocol, request) ?? run.values,
+    ),
     answer: bytes,
     checksum: checksumOf(content),
   }

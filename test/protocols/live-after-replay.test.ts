@@ -158,3 +158,24 @@ test('a turn that only names the one before it is rebound too', async () => {
   const { answers } = await run(second, calls, 'strict')
   expect(answers.map(({ text }) => text)).toEqual(calls.map(() => expect.stringContaining(`${second}/a`)))
 })
+
+test.each([false, true])(
+  "a live turn after replayed ones that the provider keeps names this attempt's directory (streamed: %s)",
+  async (stream) => {
+    const [first, second, third] = [tempDir(), tempDir(), tempDir()]
+    const run = await attempts(() => ({ text: `Write ${first}/a` }))
+    const opening = (at) => openaiResponses.request(`Work in ${at}`, { stream })
+    const fork = openaiResponses.request('Fork', { stream, extra: { previous_response_id: 'resp_1' } })
+    await run(first, [opening(first)])
+
+    for (const [at, mode, outcome] of [
+      [second, 'read-write', 'miss'],
+      [third, 'strict', 'hit'],
+      [first, 'strict', 'hit'],
+    ]) {
+      const { answers } = await run(at, [opening(at), fork], mode)
+      expect(answers[1].outcome).toBe(outcome)
+      expect(openaiResponses.textOf(answers[1].text)).toBe(`Write ${at}/a`)
+    }
+  },
+)
