@@ -5,6 +5,8 @@ import { ROOT, startProvider } from '../support/index.ts'
 import { runnerContract } from './runners.ts'
 import { node, project } from './support.ts'
 
+const VITEST = join(ROOT, 'node_modules/vitest/vitest.mjs')
+
 const header = (runner: string, beforeAll: string) => `
 import assert from 'node:assert/strict'
 import * as runner from '${runner}'
@@ -17,11 +19,25 @@ describe('Vitest', () => {
   runnerContract({
     extension: 'mjs',
     header: header('vitest', 'beforeAll'),
-    args: [join(ROOT, 'node_modules/vitest/vitest.mjs'), 'run', '--maxWorkers=2', '--reporter=default'],
+    args: [VITEST, 'run', '--maxWorkers=2', '--reporter=default'],
     only: (name) => ['-t', name],
     concurrent: (...bodies) =>
       bodies.map((body, i) => `test.concurrent('${i}', async () => ${body})`).join('\n'),
     fakeTimers: 'runner.vi.useFakeTimers()',
+  })
+
+  test('a setup file covers a client that is made on import, in worker threads too', async () => {
+    const cwd = project({
+      'vitest.config.mjs': `export default { test: { setupFiles: ['setup.mjs'], pool: 'threads' } }`,
+      'setup.mjs': header('vitest', 'beforeAll'),
+      'app.mjs': `import OpenAI from 'openai'\nexport const openai = new OpenAI()`,
+      'a.test.mjs': `import { test } from 'vitest'
+        import { openai } from './app.mjs'
+        const messages = [{ role: 'user', content: 'Never recorded' }]
+        test('swallows', () => openai.chat.completions.create({ model: 'm', messages }).catch(() => {}))`,
+    })
+    const { stderr } = await node([VITEST, 'run'], { cwd, env: { REPRISE_MODE: 'strict', NO_COLOR: '1' } })
+    expect(stderr).toMatch(/FAIL.*swallows[^]*Never recorded/)
   })
 })
 
