@@ -1,9 +1,10 @@
 import { execFile } from 'node:child_process'
-import { chmodSync, cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { chmodSync, cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { resolve } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { promisify } from 'node:util'
 import { build } from 'rolldown'
+import { build as buildPage } from 'vite'
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)))
 const { dependencies } = JSON.parse(readFileSync('package.json', 'utf8'))
@@ -25,10 +26,8 @@ await Promise.all([
   bundle({ preload: 'src/preload.ts' }, 'cjs', 'preload'),
   bundle({ ...library, dsh: 'src/dsh/index.ts' }, 'esm', 'esm'),
   bundle(library, 'cjs', 'cjs'),
+  buildPage({ configFile: 'src/inspector/page/vite.config.ts', logLevel: 'warn' }),
 ])
-if (existsSync('src/inspector/page/vite.config.ts')) {
-  await (await import('vite')).build({ configFile: 'src/inspector/page/vite.config.ts', logLevel: 'warn' })
-}
 chmodSync('dist/cli.cjs', 0o755)
 
 function bundle(input, format, chunks) {

@@ -1,7 +1,8 @@
+import { cpSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { entryFiles, ROOT, serve, startProvider, tempDir } from '../support/index.ts'
-import { node } from './support.ts'
+import { entryFiles, ROOT, serve, startProvider } from '../support/index.ts'
+import { node, project } from './support.ts'
 
 test.each([
   { way: 'run', args: ['examples/ask.mjs'], run: [] },
@@ -10,9 +11,10 @@ test.each([
   { way: 'testing', args: ['--test', 'examples/testing.mjs'], prints: /pass 1/ },
 ])('the example for $way records, then replays with no key', async ({ args, run, prints = /Danube/ }) => {
   const provider = await startProvider([{ text: 'Danube' }])
-  const REPRISE_CACHE = join(tempDir(), 'cache')
+  const cwd = project({})
+  cpSync(join(ROOT, 'examples'), join(cwd, 'examples'), { recursive: true })
   for (const env of [{ OPENAI_API_KEY: 'sk-test-0123456789abcdef' }, { REPRISE_MODE: 'strict' }]) {
-    const result = await node(args, { run, provider, cwd: ROOT, env: { REPRISE_CACHE, ...env } })
+    const result = await node(args, { run, provider, cwd, env })
     expect(result).toMatchObject({ status: 0, stdout: expect.stringMatching(prints) })
   }
   expect(provider.requests).toHaveLength(1)
