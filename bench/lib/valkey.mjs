@@ -15,15 +15,16 @@ export async function startValkey(bench) {
   const died = () => Promise.reject(new Error('valkey-server did not start'))
   await untilListening({ isRunning: () => child.exitCode === null, startedAt: performance.now(), died }, port)
   const cli = (...args) => execFileSync('valkey-cli', ['-p', port, ...args], { encoding: 'utf8' })
+  let looks = 0
   return {
     url: `redis://127.0.0.1:${port}`,
-    cli,
-    /** The commands that it has run, and its memory and CPU time, so far. */
+    clear: () => cli('flushall', 'sync'),
+    /** The commands that it has run for others, and its memory and CPU time, so far. */
     totals() {
       const info = cli('info')
       const figure = (name) => Number(new RegExp(`^${name}:([\\d.]+)`, 'm').exec(info)[1])
       const cpuMs = (figure('used_cpu_sys') + figure('used_cpu_user')) * 1000
-      return { commands: figure('total_commands_processed'), bytes: figure('used_memory'), cpuMs }
+      return { commands: figure('total_commands_processed') - looks++, bytes: figure('used_memory'), cpuMs }
     },
     async stop() {
       process.off('exit', kill)

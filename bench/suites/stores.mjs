@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { basename } from 'node:path'
+import { startBucket } from '../lib/bucket.mjs'
 import { checkAnswers } from '../lib/check.mjs'
 import { drive, serialise } from '../lib/driver.mjs'
 import { MB, median, usageOf } from '../lib/measure.mjs'
@@ -50,36 +51,42 @@ async function againstDirectory(bench, valkey) {
   ])
 }
 
-/** In a process that has already served as many calls, since a service is warm. */
 async function costs(bench, valkey) {
   const { small, agent } = standardWorkloads(bench)
-  const provider = await bench.provider()
+  const random = new Random(5)
+  // Together larger than a proxy's memory of recent requests, so that each is read whole.
+  const midway = Array.from({ length: bench.quick ? 20 : 200 }, () => codingSession(random, 100).at(-1))
+  const workloads = [small(), agent(), workloadOf('unrelated', midway)]
+  const bucket = await startBucket()
   const rows = []
-  for (const workload of [small({ count: bench.quick ? 500 : 5000 }), agent()]) {
-    const { calls, connections } = workload
-    await withService(bench, valkey, provider.url, async ({ pid, send }) => {
-      const pass = async (liveCalls) => {
-        await provider.expect(liveCalls)
-        const before = usageOf(pid).cpuMs
-        const store = await counting(valkey, () => send(calls, connections))
-        const each = (total) => total / calls.length
-        const cpu = each(usageOf(pid).cpuMs - before) * 1000
-        return { figures: [cpu, each(store.cpuMs) * 1000, each(store.commands)], bytes: each(store.bytes) }
-      }
-      await pass(calls)
-      await pass([])
-      valkey.cli('flushall', 'sync')
-      const miss = await pass(calls)
-      const hit = await pass([])
-      rows.push(
-        [`${workload.name}, hit`, ...hit.figures, undefined],
-        [`${workload.name}, miss`, ...miss.figures, miss.bytes],
-      )
-    })
-    valkey.cli('flushall', 'sync')
+  for (const [name, store] of Object.entries({ Valkey: valkey, S3: bucket })) {
+    for (const workload of workloads) {
+      const { hit, miss } = await costsOf(bench, store, workload)
+      rows.push([`${name}, ${workload.name}, hit`, ...hit.figures, undefined])
+      rows.push([`${name}, ${workload.name}, miss`, ...miss.figures, miss.bytes])
+    }
   }
-  const header = ['', 'proxy CPU µs', 'Valkey CPU µs', 'Valkey commands', 'Valkey bytes']
-  bench.report.table('costs: for each call, with a token and JSON logs', header, rows)
+  await bucket.stop()
+  const header = ['', 'proxy CPU µs', 'store CPU µs', 'store commands', 'stored bytes']
+  bench.report.table('costs: for each call, with a token and JSON logs; S3 is a stand-in', header, rows)
+}
+
+/** In a process that has already served as many calls, since a service is warm. */
+async function costsOf(bench, store, { calls, connections }) {
+  const provider = await bench.provider()
+  return withService(bench, store, provider.url, async ({ pid, send }) => {
+    const pass = async (liveCalls) => {
+      if (liveCalls.length > 0) store.clear()
+      await provider.expect(liveCalls)
+      const before = usageOf(pid).cpuMs
+      const { cpuMs, commands, bytes } = await counting(store, () => send(calls, connections))
+      const totals = [(usageOf(pid).cpuMs - before) * 1000, cpuMs * 1000, commands]
+      return { figures: totals.map((total) => total / calls.length), bytes: bytes / calls.length }
+    }
+    await pass(calls)
+    await pass([])
+    return { miss: await pass(calls), hit: await pass([]) }
+  })
 }
 
 async function slowStreams(bench, valkey) {
@@ -130,20 +137,23 @@ async function endurance(bench, valkey) {
 }
 
 /** Runs `work` against a proxy that is set up as a deployment's would be. `send` checks every answer. */
-async function withService(bench, valkey, upstream, work) {
+async function withService(bench, store, upstream, work) {
   const port = await freePort()
   const flags = [
     '--port',
     `${port}`,
     '--cache',
-    valkey.url,
+    store.url,
     '--upstream',
     `openai=${upstream}`,
-    '--log',
+    '--log-format',
     'json',
   ]
   const command = [...bench.profileArgs('stores-service'), CLI, 'serve', ...flags]
-  const server = startNode(command, { env: bench.env({ REPRISE_TOKEN: TOKEN }), cwd: bench.tempDir('cwd') })
+  const server = startNode(command, {
+    env: bench.env({ REPRISE_TOKEN: TOKEN, ...store.env }),
+    cwd: bench.tempDir('cwd'),
+  })
   const send = async (calls, connections) => {
     const outcome = await drive(port, serialise(withToken(calls), port, '/openai'), connections)
     checkAnswers(calls, outcome.answers)
@@ -151,19 +161,18 @@ async function withService(bench, valkey, upstream, work) {
   }
   try {
     await untilListening(server, port)
-    await work({ pid: server.pid, send })
+    return await work({ pid: server.pid, send })
   } finally {
     await server.stop()
   }
 }
 
-async function counting(valkey, work) {
-  const before = valkey.totals()
+async function counting(store, work) {
+  const before = store.totals()
   const outcome = await work()
-  const after = valkey.totals()
+  const after = store.totals()
   const grown = (name) => after[name] - before[name]
-  // Less the command that read the first totals.
-  return { outcome, commands: grown('commands') - 1, bytes: grown('bytes'), cpuMs: grown('cpuMs') }
+  return { outcome, commands: grown('commands'), bytes: grown('bytes'), cpuMs: grown('cpuMs') }
 }
 
 function residentMb(pid) {

@@ -12,7 +12,7 @@ import type { Settings } from '../setup/settings.ts'
 import { addSharedFlags, settingsOf } from './flags.ts'
 
 type Flags = Pick<TokenFlags, keyof TokenFlags> &
-  Record<'host' | 'port' | 'log' | 'drain' | 'maxInFlight', string>
+  Record<'host' | 'port' | 'logFormat' | 'drain' | 'maxInFlight', string>
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 
@@ -23,7 +23,7 @@ export function define(command: Command): void {
     new Option('--token <token>', 'what clients must present; required off loopback'),
     new Option('--admin-token <token>', 'for metrics and switching the mode'),
     new Option('--tokens <file>', 'a YAML file of tokens, each with its namespace and rights'),
-    new Option('--log <format>', 'json logs each call to standard output')
+    new Option('--log-format <format>', 'json logs each call to standard output')
       .choices(['text', 'json'])
       .default('text'),
     new Option('--drain <time>', 'how long calls in flight may take after a signal to stop').default('25s'),
@@ -38,7 +38,8 @@ async function serve(flags: Flags): Promise<void> {
   const port = parsePort(flags.port, '--port')
   const drainMs = parseDuration(flags.drain, '--drain')
   const maxInFlight = parseSize(flags.maxInFlight, '--max-in-flight')
-  const log = flags.log === 'json' ? new (await import('../proxy/service/json-log.ts')).JsonLog() : undefined
+  const log =
+    flags.logFormat === 'json' ? new (await import('../proxy/service/json-log.ts')).JsonLog() : undefined
   const settings = settingsOf(flags, log && ((message) => log.write('warn', 'warning', { message })))
   const tenants = await tenantsFor(settings, flags)
   const instances = tenants.sites.map((site) => site.instance)

@@ -1,7 +1,7 @@
 import type { Shelf, StoredItem } from './store.ts'
 
-/** Kept apart, since a server that is failing over or full may still be read. */
-export type Access = 'read' | 'write'
+/** Each fails alone: a server that is failing over may still be read, and only a survey needs every shard. */
+export type Access = 'read' | 'write' | 'survey'
 
 /** One would-be holder's side of a claim. */
 export interface Lease {

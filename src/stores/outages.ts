@@ -33,7 +33,7 @@ export class Outages {
       try {
         return await this.watchdog.watch(access, name, action(attempt > 0), sent)
       } catch (error) {
-        if (!isOutage(error)) throw error
+        if (!isOutage(error) || this.closed) throw error
         const pause = RETRY_PAUSES_MS[attempt]
         if (pause === undefined || error instanceof Silence || performance.now() - began > 1000) {
           void this.sitOut(access, name, error)
@@ -70,9 +70,10 @@ export class Outages {
   }
 
   private async probe(access: Access, name: string): Promise<unknown> {
-    if (access === 'read') return this.backend.has(name)
-    // Nobody else claims on this shelf, and the same id leads to the same shard.
-    const lease = this.backend.lease(name.replace(/^\w+/, 'damaged'))
+    // Not the name that failed, which may be the only one that does. The same id leads to the same shard.
+    const neighbour = name.replace(/^\w+/, 'damaged')
+    if (access !== 'write') return this.backend.has(neighbour)
+    const lease = this.backend.lease(neighbour)
     return (await lease.take()) && lease.drop()
   }
 }

@@ -18,14 +18,15 @@ const KEYS_PER_SCAN = 1000
 export class RedisBackend implements Backend {
   readonly location: string
   private readonly prefix: string
-  /** A connection answers in order, so a large or held-back write would otherwise delay every hit. */
+  /** A connection answers in order, so a scan, or a large or held-back write, would otherwise delay every hit. */
   private readonly connections: Record<Access, RedisConnection>
 
   constructor(url: string, subfolder?: string) {
     const address = parseRedisAddress(url, subfolder)
     this.location = address.location
     this.prefix = address.prefix
-    this.connections = { read: new RedisConnection(address), write: new RedisConnection(address) }
+    const connection = (): RedisConnection => new RedisConnection(address)
+    this.connections = { read: connection(), write: connection(), survey: connection() }
   }
 
   async get(name: string): Promise<Uint8Array | undefined> {
@@ -61,12 +62,14 @@ export class RedisBackend implements Backend {
   }
 
   async firstPage(shelf: Shelf): Promise<Page> {
-    return this.page(shelf, await this.connections.read.primaries(), '0')
+    return this.page(shelf, await this.connections.survey.primaries(), '0')
   }
 
   async evictions(): Promise<number> {
-    const nodes = await this.connections.read.primaries()
-    const stats = await this.connections.read.run(() => Promise.all(nodes.map((node) => node.info('stats'))))
+    const nodes = await this.connections.survey.primaries()
+    const stats = await this.connections.survey.run(() =>
+      Promise.all(nodes.map((node) => node.info('stats'))),
+    )
     return stats.reduce((sum, text) => sum + Number(/^evicted_keys:(\d+)/m.exec(text)?.[1] ?? 0), 0)
   }
 
@@ -79,12 +82,12 @@ export class RedisBackend implements Backend {
   }
 
   abandon(name: string, access: Access): void {
-    this.connections[access].socketFor(this.keyOf(name))?.destroy()
+    if (access === 'survey') this.connections.survey.close()
+    else this.connections[access].socketFor(this.keyOf(name))?.destroy()
   }
 
   close(): void {
-    this.connections.read.close()
-    this.connections.write.close()
+    for (const connection of Object.values(this.connections)) connection.close()
   }
 
   /** A cluster places a key by what is in braces, so an entry and its claim share a node. */
@@ -94,7 +97,7 @@ export class RedisBackend implements Backend {
   }
 
   private page(shelf: Shelf, nodes: Redis[], from: string): Promise<Page> {
-    return this.connections.read.run(async (redis) => {
+    return this.connections.survey.run(async (redis) => {
       // A single server may have been connected to anew since the last page.
       const node = redis.isCluster ? (nodes[0] as Redis) : redis
       const start = `${this.prefix}${shelf}/{`

@@ -111,7 +111,7 @@ export class RemoteStore implements Store {
     if (!ask || performance.now() - evictions.checkedAt < EVICTION_CHECK_MS) return undefined
     evictions.checkedAt = performance.now()
     const before = evictions.count
-    evictions.count = await this.outages.call('read', ANY_NAME, ask).catch(() => before)
+    evictions.count = await this.outages.call('survey', ANY_NAME, ask).catch(() => before)
     if (evictions.count <= before) return undefined
     const remedy = 'Give it more memory, or prune it.'
     return `The cache at ${this.location} has evicted entries, which are then paid for again. ${remedy}`
@@ -125,7 +125,7 @@ export class RemoteStore implements Store {
 
   private async *pages(shelf: Shelf): AsyncIterable<Page> {
     for (let next: Page['next'] = () => this.backend.firstPage(shelf); next; ) {
-      const page: Page = await this.outages.call('read', ANY_NAME, next)
+      const page: Page = await this.outages.call('survey', ANY_NAME, next)
       yield page
       next = page.next
     }

@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from 'vitest'
 import { eventually, listed, nameOf, open } from '../stores/contract.ts'
@@ -5,6 +7,7 @@ import {
   contentsOf,
   openaiChat,
   type Proxy,
+  ROOT,
   reprise,
   runCalls,
   serve,
@@ -27,7 +30,7 @@ const echoProvider = () =>
 test('under load, a killed proxy and a restarted and frozen store cost no right answer or kept entry', async () => {
   const valkey = await startValkey(() => ['--appendonly', 'yes', '--appendfsync', 'always'])
   const provider = await echoProvider()
-  const args = ['--cache', valkey.url, '--log', 'json']
+  const args = ['--cache', valkey.url, '--log-format', 'json']
   const proxies = await Promise.all([0, 1, 2].map(() => serve({ provider, args })))
   const [victim, ...survivors] = proxies as [Proxy, Proxy, Proxy]
   const ask = (proxy: Proxy, question: number) =>
@@ -171,6 +174,7 @@ test.each([
   }
   expect(await readable()).toBe(names.length - onNode)
   await expect(listed(store)).rejects.toThrow(/did not answer|ECONN|closed/)
+  expect(await readable()).toBe(names.length - onNode)
   await node[mend]()
   await eventually(async () => (await readable()) === names.length)
   expect(await eventually(() => listed(store))).toHaveLength(names.length)
@@ -252,4 +256,17 @@ test('a new namespace does not scan a large database to see that it is empty', a
   const proxy = await serve({ provider: await startProvider(), args: ['--cache', valkey.url] })
   await proxy.send(river)
   expect(Number(/scan:calls=(\d+)/.exec(await valkey.cli('info', 'commandstats'))![1])).toBeLessThan(10)
+})
+
+test('the documented rights are enough for a Redis user, and keep it to its namespace', async () => {
+  const valkey = await startValkey()
+  const page = readFileSync(join(ROOT, 'docs/stores.md'), 'utf8')
+  await valkey.cli(.../^ACL SETUSER .*/m.exec(page)![0].split(' '))
+  const place = `${valkey.url.replace('//', '//search:PASSWORD@')}/1`
+  const args = ['--cache', place, '--namespace', 'search']
+  const { answers, status } = await runCalls([river], { provider: await startProvider(), args })
+  expect(status).toBe(0)
+  expect(await listed(await open(place, 'search'))).toMatchObject([{ name: `answers/${answers[0]!.key}` }])
+  expect(await valkey.cli('acl', 'log')).toBe('')
+  await expect((await open(place, 'billing')).get(name)).rejects.toThrow('NOPERM')
 })

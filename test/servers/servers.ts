@@ -98,8 +98,10 @@ export async function startSeaweed() {
       server.finished.then(({ stderr }) => Promise.reject(new Error(stderr))),
       eventually(async () => {
         await client.send({ method: 'PUT', path: '', expect: [409] })
-        // It makes its first volume, which takes 20 s, only for a write of some size.
-        return client.send({ method: 'PUT', path: 'first-write', body: Buffer.alloc(100_000) })
+        // One of its first writes stalls for 20 s, while it makes volumes.
+        for (let i = 0; i < 10; i++)
+          await client.send({ method: 'PUT', path: `warm/${i}`, body: Buffer.alloc(100_000) })
+        return true
       }, 120_000),
     ])
     return server

@@ -55,7 +55,7 @@ test('metrics count calls from the start, under labels that no request chooses',
 
 test('JSON logs tell of each call, and hold no prompt, answer or key', async () => {
   const provider = await startProvider([{ text: 'marker answer' }])
-  const proxy = await serve({ provider, args: ['--log', 'json'] })
+  const proxy = await serve({ provider, args: ['--log-format', 'json'] })
   const call = openaiChat.request('marker prompt', { model: 'small', apiKey: 'marker-key' })
   const { key } = await proxy.send(call)
   await proxy.send(call)

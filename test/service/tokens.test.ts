@@ -64,7 +64,7 @@ test('without a valid token nothing is served or sent on, but health and readine
 })
 
 test('an SDK carries the token in its API key, and the provider gets only its own key', async () => {
-  const { provider, proxy } = await startService({ args: ['--log', 'json'] })
+  const { provider, proxy } = await startService({ args: ['--log-format', 'json'] })
   const messages = [{ role: 'user' as const, content: 'Name a river' }]
   const openai = (apiKey: string) =>
     new OpenAI({ baseURL: `${proxy.url}/openai/v1`, apiKey }).chat.completions.create({
@@ -153,6 +153,7 @@ test.each([
   [`tokens:\n  - token: ${RED}\n    namespace: Red Team`, 'the namespace is not valid'],
   [`tokens:\n  - token: ${RED}\n    namespace:`, 'the namespace is not valid'],
   [`tokens:\n  - token: ${RED}\n  - token: ${RED}`, 'given twice'],
+  [`{"tokens": [{"token": "${RED}", "namespace": null}]}`, 'the namespace is not valid'],
   [`tokens:\n  - token: marker`, 'must be 16 to 512'],
   [`tokens:\n  - ${RED}: red`, 'a field is unknown'],
   [`tokens:\n  - token: "${RED}\n`, 'not valid YAML at line'],
@@ -176,4 +177,19 @@ test("namespaces are refused where a manifest's cache file would join them", asy
   const args = ['serve', '--port', '0', '--tokens', 'tokens.yaml', '--mas']
   const { status, stderr } = await reprise(args, { cwd, env: { MAS_LLM_CACHE: 'cache.json' } })
   expect([status, stderr]).toEqual([2, expect.stringContaining('Several namespaces would share')])
+})
+
+test("a run belongs to its token's namespace, and cannot make a read-only token write", async () => {
+  const { proxy, as } = await startService()
+  const opened = await as(RED_READER, { path: '/_reprise/runs', body: { mode: 'record' } })
+  const { path } = JSON.parse(opened.text)
+  const inRun = { ...river, path: path + river.path }
+  expect((await as(RED_READER, inRun)).status).toBe(200)
+  const loosen = { path: `${path}/_reprise/mode`, method: 'PUT', body: { mode: 'read-write' } }
+  expect((await as(RED_READER, loosen)).status).toBe(200)
+  expect((await as(RED_READER, inRun)).status).toBe(200)
+  expect(contentsOf(proxy.cache)).toEqual({})
+  for (const call of [inRun, loosen, { path, method: 'DELETE' }])
+    expect((await as(BLUE, call)).status).toBe(404)
+  expect(JSON.parse((await as(RED_READER, { path, method: 'DELETE' })).text)).toMatchObject({ calls: 2 })
 })

@@ -8,7 +8,7 @@ import { expect, test, vi } from 'vitest'
 import { parseRedisAddress } from '../../src/stores/redis-address.ts'
 import { SILENCE_MS } from '../../src/stores/watchdog.ts'
 import { cleanUp, listen, openaiChat, runCalls, startProvider } from '../support/index.ts'
-import { nameOf, open } from './contract.ts'
+import { eventually, nameOf, open } from './contract.ts'
 
 const name = nameOf('one')
 
@@ -100,4 +100,12 @@ test('a large value may take longer than a silence, as long as it keeps arriving
     response.end()
   })
   expect((await store.get(name))!.length).toBe(pieces * 100_000)
+})
+
+test('one object that always fails does not keep the rest out of use', async () => {
+  const store = await openFakeS3((request, response) => {
+    response.writeHead(request.url!.includes(`answers/${name.slice(8, 10)}/`) ? 500 : 200).end('value')
+  })
+  await expect(store.get(name)).rejects.toThrow('S3 answered 500')
+  expect(String(await eventually(() => store.get(nameOf('two'))))).toBe('value')
 })

@@ -43,8 +43,14 @@ async function readFile(file: string): Promise<Grant[]> {
     throw new UsageError(`--tokens names a file, and that cannot be read: ${codeOf(error)}.`)
   }
   const lineCounter = new LineCounter()
-  // Every value stays text, so that a token of digits is not rounded.
-  const document = parseDocument(text, { schema: 'failsafe', merge: true, lineCounter, logLevel: 'error' })
+  // Values stay text, so that a token of digits is not rounded.
+  const document = parseDocument(text, {
+    schema: 'failsafe',
+    customTags: ['null'],
+    merge: true,
+    lineCounter,
+    logLevel: 'error',
+  })
   const [flaw] = document.errors
   if (flaw) {
     const cause = flaw.code.toLowerCase().replaceAll('_', ' ')
