@@ -3,6 +3,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import { basename } from 'node:path'
 import type { DoorRequest } from '../engine/call.ts'
+import { callTool, type ToolCall, toolRequest } from '../fetch/tool.ts'
 import { reportOf } from '../report/report.ts'
 import { type Reporter, type RunReport, renderReport } from '../report/reporter.ts'
 import { summarize } from '../report/runs.ts'
@@ -14,6 +15,7 @@ import type { Answer } from '../upstream/exchange.ts'
 
 export interface Attempt {
   handle(request: DoorRequest): Promise<Answer>
+  callTool(call: ToolCall): Promise<unknown>
   /** Prints the attempt's report. */
   close(): Promise<void>
 }
@@ -25,9 +27,10 @@ export async function openAttempt(settings: Settings): Promise<Attempt> {
   const { engine, reporter } = instance
   reporter.log.summary.name = 'dsh'
   const run = engine.openRun({ name: attempt ? basename(attempt) : 'dsh' })
-  const handle: Attempt['handle'] = (request) => engine.handle({ ...request, run })
+  const asOwn = <Result>(call: () => Result): Result => (outer ? ownCalls().run(true, call) : call())
   return {
-    handle: outer ? (request) => ownCalls().run(true, handle, request) : handle,
+    handle: (request) => asOwn(() => engine.handle({ ...request, run })),
+    callTool: (call) => asOwn(() => callTool(engine, run, call, toolRequest(call))),
     async close() {
       await engine.closeRun(run)
       // A `reprise run` around the host reports for it.

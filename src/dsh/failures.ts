@@ -16,6 +16,9 @@ export function failedFinish(
 ): StreamChunk {
   // The host retries this code, and the retry gets the other process's answer.
   if (error.code === 'reprise_lost_claim') return finish('error', 'TRANSPORT', error.message)
+  // A manifest's fault stands for the provider's, and is retried like one.
+  if (error.code === 'reprise_injected_fault' && (error.status === 429 || error.status >= 500))
+    return finish('error', error.status === 429 ? 'RATE_LIMIT' : 'SERVER', error.message)
   const isMiss = error.code === 'reprise_miss'
   const key = String(answer?.headers['x-reprise-key']).slice(0, 12)
   const code = isMiss ? 'CACHE_MISS' : error.code.toUpperCase()

@@ -28,8 +28,21 @@ export interface StreamChunk {
 /** The rest of the waterfall: later listeners, then the adapter. */
 export type NextStream = () => AsyncIterable<StreamChunk>
 
+export interface ToolExecution {
+  readonly name: string
+  readonly arguments: unknown
+}
+
+export interface ToolResult {
+  readonly isError: boolean
+  readonly value?: unknown
+}
+
 interface Services {
+  settings: { get(namespace: string): unknown }
+  launchEnvironment: { get(name: string): { value: string } | undefined }
   llm: {
+    listConfigurableProviders?(): { provider: string; settingsNs: string; settingsPath: string[] }[]
     providerRetryPolicy(provider: string): { mode: string }
     resolveModelInfo(provider: string, model: string): Promise<{ context?: { contextWindow: number } }>
   }
@@ -40,6 +53,10 @@ interface Services {
 
 export interface Context {
   on(event: 'llm/stream', listener: (request: StreamRequest, next: NextStream) => unknown): unknown
+  on(
+    event: 'tools/execute',
+    listener: (execution: ToolExecution, next: () => Promise<ToolResult>) => unknown,
+  ): unknown
   provide(name: string, service: object): unknown
   effect(start: () => () => Promise<void>): unknown
   get<Name extends keyof Services>(name: Name): Services[Name] | undefined

@@ -2,8 +2,10 @@
 import type { PluginConfig } from './config.ts'
 import type { Context } from './host.ts'
 import { RerunCache } from './rerun-cache.ts'
+import { serveWebTool } from './web-tools.ts'
 
 export { Config, type PluginConfig } from './config.ts'
+export * from './normalization.ts'
 export { RerunCache, type Stats } from './rerun-cache.ts'
 
 export const name = 'rerun-llm-cache'
@@ -14,9 +16,10 @@ export const name = 'rerun-llm-cache'
  */
 export async function apply(ctx: Context, config: PluginConfig): Promise<void> {
   const cache = new RerunCache(ctx, config)
-  // The listener comes before the first wait, so that no call can pass the cache while it opens.
+  // The listeners come before the first wait, so that no call can pass the cache while it opens.
   ctx.effect(() => () => cache.close())
   ctx.provide('rerunCache', cache)
+  ctx.on('tools/execute', (execution, next) => serveWebTool(cache.opened, execution, next))
   ctx.on('llm/stream', (request, next) => cache.serve(request, next))
   await cache.opened
 }

@@ -3,14 +3,18 @@
 import { Body } from '../key/body.ts'
 import type { StreamMessage, StreamRequest } from './host.ts'
 
+export const ADDRESS = { method: 'POST', url: 'dsh://llm/stream', path: '/stream' }
+
 const END = Buffer.from(']}')
 /** Each with a leading comma. */
 const serialised = new WeakMap<StreamMessage, Buffer>()
 let latest: { system: string | undefined; bytes: Buffer } | undefined
 
-export function bodyOf(request: StreamRequest): Body {
+export function bodyOf(request: StreamRequest, adapterSettings?: object): Body {
   const { signal: _signal, sessionId: _sessionId, system, messages, ...members } = request
-  const head = Buffer.from(JSON.stringify({ ...members, messages: [] }).slice(1, -END.length))
+  const head = Buffer.from(
+    JSON.stringify({ ...members, adapterSettings, messages: [] }).slice(1, -END.length),
+  )
   const history = messages.map((message, i) => (i === 0 ? bytesOf(message).subarray(1) : bytesOf(message)))
   return new Body([openingOf(system), head, ...history, END])
 }

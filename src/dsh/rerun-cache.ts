@@ -5,13 +5,14 @@ import { asBuffer } from '../key/body.ts'
 import { dsh } from '../protocols/dsh.ts'
 import type { Settings } from '../setup/settings.ts'
 import { type Answer, Client, isWhole } from '../upstream/exchange.ts'
+import { adapterOf } from './adapter-settings.ts'
 import { type Attempt, openAttempt } from './attempt.ts'
 import { usageMatters } from './compaction.ts'
 import { type PluginConfig, settingsOf } from './config.ts'
 import { Delegation } from './delegation.ts'
 import { abortedFinish, failedFinish } from './failures.ts'
 import type { Context, NextStream, StreamChunk, StreamRequest } from './host.ts'
-import { bodyOf } from './request-body.ts'
+import { ADDRESS, bodyOf } from './request-body.ts'
 
 export interface Stats {
   hits: number
@@ -20,9 +21,6 @@ export interface Stats {
   /** Hits that reported their recorded usage. Absent if none did. */
   hitsWithUsage?: number
 }
-
-/** The host shows no provider's address, so every call has this one. */
-const ADDRESS = { method: 'POST', url: 'dsh://llm/stream', path: '/stream' }
 
 /** The service `ctx.rerunCache`. Its life is one attempt. */
 export class RerunCache {
@@ -69,10 +67,11 @@ export class RerunCache {
     this.clients.add(client)
     let answer: Answer | undefined
     try {
-      const body = bodyOf(request)
+      const { settings, headers } = adapterOf(this.host, request, this.settings.env)
+      const body = bodyOf(request, settings)
       const attempt = await this.opened
       const { send } = delegation
-      answer = await attempt.handle({ ...ADDRESS, headers: {}, body, client, protocol: dsh, send })
+      answer = await attempt.handle({ ...ADDRESS, headers, body, client, protocol: dsh, send })
       const outcome = answer.headers['x-reprise']
       if (outcome === 'hit') this.counts.hits++
       if (outcome === 'miss') this.counts.misses++

@@ -38,7 +38,7 @@ export const dsh: Protocol = {
   name: 'dsh',
   matches: () => false,
   request: {
-    shape: { messages: message, tools: {} },
+    shape: { messages: message, tools: {}, adapterSettings: {} },
     conversation: 'messages',
     fromModel: (each) => each.tag('role') === 'assistant',
   },

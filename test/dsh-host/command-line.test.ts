@@ -1,5 +1,5 @@
 // The real `dsh` on Node 24, with the built plugin. Only the provider is a stand-in.
-import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import {
@@ -20,7 +20,7 @@ const DSH = join(ROOT, 'test/dsh-host/cli/node_modules/.bin/dsh')
 const NO_TITLE = { id: 'session-title-llm', disabled: true }
 
 interface AttemptOptions {
-  /** Without one there is no key either. */
+  /** A strict attempt gets its address, and no key. */
   provider?: Provider
   task?: string
   rows?: object[]
@@ -34,7 +34,7 @@ interface AttemptOptions {
 }
 
 async function attempt(
-  config: object,
+  config: Record<string, unknown>,
   { provider, task = 'Write a note.', rows = [], env, given, bundled, run }: AttemptOptions = {},
 ) {
   const folder = tempDir()
@@ -59,7 +59,7 @@ async function attempt(
       RERUN_WORKSPACE: workspace,
       DEEPSEEK_BASE_URL: provider?.url ?? CLOSED_URL,
       DEEPSEEK_SEARCH_BASE_URL: CLOSED_URL,
-      DEEPSEEK_API_KEY: provider && 'test-key',
+      DEEPSEEK_API_KEY: (config.mode ?? env?.REPRISE_MODE) === 'strict' ? undefined : 'test-key',
       DSH_TELEMETRY_DISABLED: '1',
       ...env,
     },
@@ -99,10 +99,7 @@ test('an attempt replays strictly in another workspace, with no key and no provi
   expect(first).toMatchObject({ status: 0, stdout: expect.stringContaining(`Done in ${first.workspace}`) })
   expect(first.stats()).toEqual({ hits: 0, misses: 4 })
 
-  const second = await attempt(
-    { root, mode: 'strict' },
-    { given: 'one', env: { DEEPSEEK_BASE_URL: provider.url } },
-  )
+  const second = await attempt({ root, mode: 'strict' }, { provider, given: 'one' })
   expect(second).toMatchObject({ status: 0, stdout: first.stdout.replace(first.workspace, second.workspace) })
   expect(second.stats()).toEqual({ hits: 4, misses: 0 })
   expect(second.note()).toBe(first.note())
@@ -111,8 +108,9 @@ test('an attempt replays strictly in another workspace, with no key and no provi
 
 test("the package's own patch mounts the plugin, and the variables configure it", async () => {
   const env = { REPRISE_CACHE: tempDir() }
-  const first = await attempt({}, { bundled: true, env, provider: await startProvider(model) })
-  const second = await attempt({}, { bundled: true, env: { ...env, REPRISE_MODE: 'strict' } })
+  const provider = await startProvider(model)
+  const first = await attempt({}, { bundled: true, env, provider })
+  const second = await attempt({}, { bundled: true, provider, env: { ...env, REPRISE_MODE: 'strict' } })
   expect(second).toMatchObject({ status: 0, stderr: expect.stringContaining('4 of 4 calls served') })
   expect(second.note()).toBe(first.note())
 })
@@ -127,15 +125,57 @@ test('inside `reprise run` a call is cached once, and strict mode is inherited',
 
   const options = { provider, run: [...run, '--mode', 'strict'], rows: [NO_TITLE], task: 'Another task.' }
   expect((await attempt({ root, mode: 'read-write' }, options)).stderr).toContain('CACHE_MISS')
+  expect((await attempt({ root, mode: 'strict' }, { provider, rows: [NO_TITLE] })).status).toBe(0)
   expect(provider.requests).toHaveLength(3)
+})
+
+test("another provider's address is a miss that names it, and another timeout is a hit", async () => {
+  const root = tempDir()
+  const provider = await startProvider(() => ({ text: 'From the stand-in' }))
+  await attempt({ root }, { provider, rows: [NO_TITLE] })
+  const rerun = (config: object, env = {}) =>
+    attempt({ root, mode: 'strict' }, { provider, env, rows: [NO_TITLE, { id: 'llm-deepseek', config }] })
+  const [patient, byRow, byVariable] = await Promise.all([
+    rerun({ streamIdleTimeoutMs: 900_000 }),
+    rerun({ baseURL: CLOSED_URL }),
+    rerun({}, { DEEPSEEK_BASE_URL: CLOSED_URL }),
+  ])
+  expect(patient.stats()).toEqual({ hits: 1, misses: 0 })
+  for (const result of [byRow, byVariable])
+    expect(result).toMatchObject({ status: 1, stderr: expect.stringContaining('adapterSettings.baseURL') })
+})
+
+test('a web search is recorded, and a strict attempt never searches', async () => {
+  const root = tempDir()
+  const search = await startProvider(() => {
+    const found = { type: 'web_search_result', url: `https://example.com/${Math.random()}`, title: 'Peas' }
+    return {
+      status: 200,
+      body: JSON.stringify({ content: [{ type: 'web_search_tool_result', content: [found] }] }),
+    }
+  })
+  const provider = await startProvider((request) =>
+    resultsIn(request) === 0
+      ? { toolCalls: [{ name: 'web_search', input: { queries: ['peas'] } }] }
+      : { text: request.json.messages.at(-1).content },
+  )
+  const env = { DEEPSEEK_SEARCH_BASE_URL: search.url, DEEPSEEK_API_KEY: 'test-key' }
+  const options = { provider, env, rows: [NO_TITLE] }
+  const first = await attempt({ root }, options)
+  expect(first.stdout).toContain('https://example.com/')
+  expect(await attempt({ root, mode: 'strict' }, options)).toMatchObject({ status: 0, stdout: first.stdout })
+
+  rmSync(entryFiles(root).find((file) => readFileSync(file, 'utf8').includes('"tool:web_search"'))!)
+  expect((await attempt({ root, mode: 'strict' }, options)).status).toBe(1)
+  expect([search.requests.length, provider.requests.length]).toEqual([1, 2])
 })
 
 test('two variants that start together share steps one and two, and each replays', async () => {
   const root = tempDir()
   const provider = await startProvider(model)
-  const both = (config: object, options?: object) =>
-    Promise.all(['one', 'two'].map((given) => attempt(config, { given, rows: [NO_TITLE], ...options })))
-  const recorded = await both({ root }, { provider })
+  const both = (config: Record<string, unknown>) =>
+    Promise.all(['one', 'two'].map((given) => attempt(config, { given, rows: [NO_TITLE], provider })))
+  const recorded = await both({ root })
   expect(provider.requests.map(resultsIn)).toEqual([0, 1, 2, 2])
 
   for (const [i, rerun] of (await both({ root, mode: 'strict' })).entries()) {
@@ -152,8 +192,8 @@ test('a recording that a tool result took over the compaction threshold replays 
     ...model(request),
     ...(resultsIn(request) === 1 && { usage: { input: 795_000, output: 30 } }),
   }))
-  const options = { given: `${'word '.repeat(20)}\n`.repeat(300), rows: [NO_TITLE] }
-  await attempt({ root }, { provider, ...options })
+  const options = { provider, given: `${'word '.repeat(20)}\n`.repeat(300), rows: [NO_TITLE] }
+  await attempt({ root }, options)
   expect(provider.requests.at(-1)!.json.messages.at(-1).content).toContain('pruned')
 
   const second = await attempt({ root, mode: 'strict' }, options)

@@ -21,7 +21,7 @@ test('the attempts of one run id are summed, and warned of under 20%', async () 
   expect(atTwenty).toContain('0 of 4 calls served')
   expect(atTwenty).not.toContain('Warning')
   expect(await attempt({ root }, 'summed-run', ['E'])).toMatch(
-    /^reprise: Warning: Run summed-run, 3 attempts.* 1 of 6/,
+    /^reprise: Warning: Run summed-run, 3 attempts.*\b1 of 6/,
   )
 
   const runs = JSON.parse((await reprise(['runs', '--json'])).stdout)

@@ -9,8 +9,33 @@ import { cleanUp, tempDir } from '../support/index.ts'
 const { validate } = plugin.Config['~standard']
 
 test('the module has the shape that the Cordis loader reads', () => {
-  expect(Object.keys(plugin).sort()).toEqual(['Config', 'RerunCache', 'apply', 'name'])
+  expect(Object.keys(plugin).sort()).toEqual([
+    'Config',
+    'NO_NORMALIZATION',
+    'RerunCache',
+    'apply',
+    'attemptNormalization',
+    'cacheKey',
+    'name',
+    'normalizeForKey',
+  ])
   expect(plugin.name).toBe('rerun-llm-cache')
+})
+
+test("the original's helpers give two attempts one key", () => {
+  const [one, two] = ['/runs/one/workspace', '/runs/two/workspace'].map((RERUN_WORKSPACE) => {
+    const messages = [
+      { id: RERUN_WORKSPACE, role: 'user', content: [{ type: 'text', text: RERUN_WORKSPACE }] },
+    ]
+    const request = { provider: 'p', model: 'm', messages }
+    const normalization = plugin.attemptNormalization({ RERUN_WORKSPACE }, '/elsewhere')
+    expect(plugin.normalizeForKey({ paths: [`${RERUN_WORKSPACE}/a`] }, normalization)).toEqual({
+      paths: ['{{reprise:workspace}}/a'],
+    })
+    return { normalized: plugin.cacheKey(request, normalization), raw: plugin.cacheKey(request) }
+  })
+  expect(one!.normalized).toBe(two!.normalized)
+  expect(one!.raw).not.toBe(two!.raw)
 })
 
 test.each([
