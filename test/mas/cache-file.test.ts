@@ -7,6 +7,7 @@ import {
   rmSync,
   statSync,
   symlinkSync,
+  utimesSync,
   writeFileSync,
 } from 'node:fs'
 import { join } from 'node:path'
@@ -345,6 +346,61 @@ describe('the file', () => {
     expect(answers[0]).toMatchObject({ outcome: 'hit', text: delivered.text })
     expect(Object.keys(readJson(cwd, 'cache.json'))).toEqual(['big', 'Q', 'R'].map((q) => keyOf(q)))
     expect(existsSync(join(cwd, 'cache.json.journal'))).toBe(false)
+  })
+
+  describe('that MAS saves its own copy over', () => {
+    const saved = (cwd: string, question: string) =>
+      vi.waitFor(() => expect(readJson(cwd, 'cache.json')).toHaveProperty(keyOf(question)), 30_000)
+    const save = (cwd: string, entries: object) =>
+      writeFileSync(join(cwd, 'cache.json'), JSON.stringify(entries, null, 2))
+    const old = { [keyOf('Old')]: 'café' }
+
+    test("gets our answers back each time, and keeps MAS's", async () => {
+      const [cwd, provider] = [withFile(old), await startProvider()]
+      const proxy = await serveFile(cwd, provider)
+      const talk = ask(['user', 'assistant', 'user'].map((role) => ({ role, text: role }) as Turn))
+      const recorded = [await proxy.send(talk), await proxy.send(ask('Q'))]
+      await saved(cwd, 'Q')
+      save(cwd, { ...old, [keyOf('M')]: 'one' })
+      await saved(cwd, 'Q')
+      recorded.push(await proxy.send(ask('R')))
+      const last = { ...old, [keyOf('M')]: 'one', [keyOf('Q')]: "MAS's Q", [keyOf('R')]: "MAS's R" }
+      save(cwd, last)
+      await proxy.stop()
+
+      expect(readJson(cwd, 'cache.json')).toMatchObject(last)
+      const args = [...FILE, '--mode', 'strict']
+      const { answers } = await runCalls([talk, ask('Q'), ask('R')], { cwd, provider, args })
+      expect(answers.map(textOf)).toEqual(recorded.map(textOf))
+      expect((await reprise(['verify', ...FILE], { cwd })).status).toBe(0)
+    })
+
+    test.each([
+      ['an edit that also reformats', `{"${keyOf('Old')}":"caf\\u00e9"}`],
+      ['a new file by MAS', `{"${keyOf('M')}":"one"}`],
+    ])('is not %s, which stands', async (_, text) => {
+      const cwd = withFile(old)
+      const proxy = await serveFile(cwd, await startProvider())
+      await proxy.send(ask('Q'))
+      await saved(cwd, 'Q')
+      writeFileSync(join(cwd, 'cache.json'), text)
+      await proxy.stop()
+      expect(readFileSync(join(cwd, 'cache.json'), 'utf8')).toBe(text)
+    })
+  })
+
+  test("can be written beside another program's FILE.tmp", async () => {
+    const cwd = project({ 'cache.json.tmp': 'a draft' })
+    await runCalls([ask('Q')], { cwd, provider: await startProvider(), args: FILE })
+    expect(readJson(cwd, 'cache.json')).toHaveProperty(keyOf('Q'))
+  })
+
+  test("is rid of a killed writer's lock, claims and draft by the next command", async () => {
+    const left = ['lock', `${keyOf('Q')}.claim`, 'half.draft'].map((name) => `cache.json.reprise-tmp/${name}`)
+    const cwd = project({ 'cache.json': '{}', ...Object.fromEntries(left.map((name) => [name, '.'])) })
+    for (const name of left) utimesSync(join(cwd, name), 1, 1)
+    await reprise(['ls', ...FILE], { cwd })
+    expect(readdirSync(cwd).sort()).toEqual(['.git', 'cache.json'])
   })
 
   test('deleting an entry, or the file, invalidates just that, in a running proxy too', async () => {

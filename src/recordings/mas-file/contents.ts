@@ -2,6 +2,7 @@
 import { isDigest } from '../../key/digest.ts'
 import { objectOf } from '../../protocols/loose.ts'
 import { decodeEntry } from '../entry.ts'
+import { splitId } from '../ids.ts'
 import { indentedJson, membersOf, objectText } from './json-text.ts'
 import { toMasEntry } from './mas-entry.ts'
 
@@ -14,7 +15,7 @@ const PREVIEW = '_preview'
 /** One step of the journal. Removals come first. */
 export interface Change {
   remove?: string[]
-  /** `under` is the MAS key, or else our own. `text` is the entry. */
+  /** `under` is the MAS key, or else our own. `text` is the entry. It never displaces one that MAS wrote. */
   put?: { id: string; under: string; text: string; preview?: string | undefined }
   shared?: [digest: string, text: string][]
 }
@@ -107,17 +108,19 @@ export class Contents {
 
   /** The ids of our answers, and the keys of MAS's. */
   ids(): string[] {
-    return [
-      ...this.homes.keys(),
-      ...[...this.entries.keys()].filter((key) => isDigest(key) && this.foreign(key)),
-    ]
+    return [...this.homes.keys(), ...this.foreignKeys()]
+  }
+
+  foreignKeys(): string[] {
+    return [...this.entries.keys()].filter((key) => isDigest(key) && this.foreign(key))
   }
 
   apply({ remove = [], put, shared = [] }: Change): void {
     for (const id of remove) this.remove(id)
     for (const [digest, text] of shared) this.shared.set(digest, text)
     if (!put) return
-    const { id, under, text, preview } = put
+    const { id, text, preview } = put
+    const under = this.foreign(put.under) ? splitId(id).key : put.under
     if (this.homes.get(id) !== under) this.remove(id)
     const parts = this.partsAt(under) ?? { answers: new Map<string, string>(), preview: undefined }
     parts.answers.delete(id)

@@ -1,5 +1,6 @@
 // A write appends to a journal beside the file, so it costs the same at any size. The journal is folded
 // into the file when writing pauses, and at exit. Readers take no lock and leave no trace.
+import { randomUUID } from 'node:crypto'
 import * as fs from 'node:fs'
 import { join, resolve } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
@@ -9,9 +10,12 @@ import type { Claim } from '../../stores/store.ts'
 import { fileText } from '../entry.ts'
 import { type Change, Contents } from './contents.ts'
 import { Journal, stampOf, statOf } from './journal.ts'
+import { type Put, savedOver } from './rescue.ts'
 
 const LOCK_RETRY_MS = 3
 const MOST_ATTEMPTS = 20
+const WATCH_MS = 500
+const DRAFT = '.draft'
 const IDLE_MS = 1000
 /** A larger file waits longer, which keeps folding under about 1% of the time however writes are spaced. */
 const IDLE_MS_PER_BYTE = 0.001
@@ -28,11 +32,16 @@ export class JournaledFile {
   private stamp: string | undefined
   private size = 0
   private idle: NodeJS.Timeout | undefined
+  /** What this process has written, by id. */
+  private readonly puts = new Map<string, Put>()
+  /** Those that MAS has saved over. They are in `contents`, and go into the file with the next fold. */
+  private rescued: Change[] = []
 
   constructor(path: string) {
     // A link must still be a link after the file is replaced.
     this.path = fs.existsSync(path) ? fs.realpathSync(path) : resolve(path)
-    this.scratch = `${this.path}.tmp`
+    // Not FILE.tmp, which other programs take for their own drafts.
+    this.scratch = `${this.path}.reprise-tmp`
     this.journal = new Journal(`${this.path}.journal`)
   }
 
@@ -75,6 +84,9 @@ export class JournaledFile {
       if (this.stamp === '') this.create()
       this.journal.append(change)
       this.contents.apply(change)
+      if (!change.put) return true
+      if (this.puts.size === 0) fs.watchFile(this.path, { persistent: false, interval: WATCH_MS }, this.look)
+      this.puts.set(change.put.id, change.put)
       return true
     })
   }
@@ -82,13 +94,11 @@ export class JournaledFile {
   /** Never throws: what cannot be folded now stays in the journal, where every reader finds it. */
   foldIfFree(): void {
     try {
-      if (!statOf(this.journal.path)) return this.tidy()
-      const lock = this.claim('lock')
-      if (!lock) return
+      const lock = this.needsFold() ? this.claim('lock') : undefined
       try {
-        this.fold()
+        if (lock) this.fold()
       } finally {
-        void lock.release()
+        void lock?.release()
       }
       this.tidy()
     } catch {}
@@ -96,18 +106,30 @@ export class JournaledFile {
 
   async close(): Promise<void> {
     try {
-      if (!unfolded.has(this)) {
-        // Finishes the work of a writer that was killed.
-        if (this.journal.size > 0) this.foldIfFree()
-        return
-      }
-      while (statOf(this.journal.path) && !(await this.locked(() => this.fold())));
+      // A reader only finishes the work of a writer that was killed.
+      if (!unfolded.has(this)) return this.journal.size > 0 ? this.foldIfFree() : this.tidy()
+      while (this.needsFold() && !(await this.locked(() => this.fold())));
       this.tidy()
     } finally {
       clearTimeout(this.idle)
+      fs.unwatchFile(this.path, this.look)
       unfolded.delete(this)
       if (unfolded.size === 0) process.off('exit', foldAllAtExit)
     }
+  }
+
+  /** Seeing each change by itself keeps a user's deletion from being taken for part of a save by MAS. */
+  private readonly look = (): void => {
+    try {
+      this.current()
+    } catch {
+      // The next call reports it.
+    }
+  }
+
+  private needsFold(): boolean {
+    if (this.puts.size > 0) this.look()
+    return this.rescued.length > 0 || statOf(this.journal.path) !== undefined
   }
 
   private async locked<Result>(action: () => Result): Promise<Result> {
@@ -129,15 +151,20 @@ export class JournaledFile {
     unfolded.add(this)
     clearTimeout(this.idle)
     const wait = IDLE_MS + (this.size + this.journal.size) * IDLE_MS_PER_BYTE
-    this.idle = setTimeout(() => this.journal.size > 0 && this.foldIfFree(), wait).unref()
+    this.idle = setTimeout(() => this.foldIfFree(), wait).unref()
   }
 
   private load(stats: fs.Stats | undefined): void {
+    const before = this.contents
     this.contents = this.orRefuse(
       this.path,
       () => new Contents(stats ? fileText(fs.readFileSync(this.path)) : ''),
     )
     this.startFrom(stats)
+    const isUnsaved = this.rescued.length > 0
+    this.rescued = stats ? savedOver(this.puts.values(), before, this.contents, isUnsaved) : []
+    for (const change of this.rescued) this.contents.apply(change)
+    if (this.rescued.length > 0) this.foldLater()
   }
 
   private startFrom(stats: fs.Stats | undefined): void {
@@ -166,14 +193,16 @@ export class JournaledFile {
   /** False if someone who takes no lock, such as MAS or an editor, changed the file meanwhile. */
   private fold(): boolean {
     const contents = this.current()
-    if (this.journal.size > 0) {
-      const next = join(this.scratch, 'next')
-      fs.writeFileSync(next, contents.print(), { mode: 0o600, flush: true })
+    if (this.journal.size > 0 || this.rescued.length > 0) {
+      // Its own name, since a fold that takes seconds can lose the lock to another.
+      const draft = join(this.scratch, randomUUID() + DRAFT)
+      fs.writeFileSync(draft, contents.print(), { mode: 0o600, flush: true })
       const stats = statOf(this.path)
       if (!stats || stampOf(stats) !== this.stamp || this.journal.changed) return false
-      fs.chmodSync(next, stats.mode)
-      fs.renameSync(next, this.path)
+      fs.chmodSync(draft, stats.mode)
+      fs.renameSync(draft, this.path)
       this.startFrom(statOf(this.path))
+      this.rescued = []
     }
     fs.rmSync(this.journal.path, { force: true })
     return true
@@ -181,13 +210,22 @@ export class JournaledFile {
 
   private tidy(): void {
     try {
-      // Only the claim of a dead process can be taken.
-      const claims = fs.readdirSync(this.scratch).filter((name) => name.endsWith('.claim'))
-      for (const name of claims) void claimFile(join(this.scratch, name))?.release()
+      const lock = claimFile(join(this.scratch, 'lock'))
+      if (!lock) return
+      try {
+        for (const name of fs.readdirSync(this.scratch)) {
+          const path = join(this.scratch, name)
+          if (name.endsWith(DRAFT)) fs.rmSync(path, { force: true })
+          // Only the claim of a dead process can be taken.
+          else if (/\.(?:claim|next)$/.test(name)) void claimFile(path)?.release()
+        }
+      } finally {
+        void lock.release()
+      }
       fs.rmSync(join(this.scratch, '.clock'), { force: true })
       fs.rmdirSync(this.scratch)
     } catch {
-      // Another writer still holds a claim there, and will tidy up in its turn.
+      // There is no folder, or another writer still holds a claim there, and will tidy up in its turn.
     }
   }
 }

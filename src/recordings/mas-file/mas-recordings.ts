@@ -23,6 +23,8 @@ export interface MasFileOptions {
   includePreview?: boolean | undefined
   /** Hides what the file holds now, and removes it with the first new answer. */
   startAfresh?: boolean | undefined
+  /** What this command's other processes have recorded is part of the fresh start. */
+  command?: string | undefined
 }
 
 type WriteOptions = Parameters<Recordings['write']>[2]
@@ -52,7 +54,11 @@ export class MasRecordings implements Recordings {
     const contents = this.file.current()
     this.origin = { path: this.location, modified: statOf(this.location)?.mtimeMs ?? Date.now() }
     if (!options.startAfresh || startedAfresh.has(this.location)) return
-    for (const id of contents.ids()) this.retired.set(id, contents.answer(id) ?? contents.foreign(id))
+    for (const id of contents.ids()) {
+      const answer = contents.answer(id)
+      const isFresh = options.command && answer && objectOf(JSON.parse(answer)).command === options.command
+      if (!isFresh) this.retired.set(id, answer ?? contents.foreign(id))
+    }
   }
 
   async read({ request, protocol, body }: Lookup, draw: number): Promise<Entry | undefined> {
@@ -108,12 +114,12 @@ export class MasRecordings implements Recordings {
         if (!replace) return undefined
         this.refuseNewerFormat(contents, id)
       }
-      const takenByMas = this.visible(key, contents.foreign(key)) && (!replace || request.sample)
+      const replaced = replace && !request.sample && contents.foreign(key) ? [key] : []
       const stillThere = ([old, was]: [string, string | undefined]): boolean =>
         (contents.answer(old) ?? contents.foreign(old)) === was
       return {
-        remove: [...this.retired].filter(stillThere).map(([old]) => old),
-        put: { id, under: takenByMas ? entry.key : key, text, preview: shown },
+        remove: [...replaced, ...[...this.retired].filter(stillThere).map(([old]) => old)],
+        put: { id, under: key, text, preview: shown },
         shared: layout.shared
           .filter(({ digest }) => !contents.shared.has(digest))
           .map((part) => [part.digest, nested(part.text(), 2)]),
