@@ -3,6 +3,7 @@ import type { Step } from '../engine/call.ts'
 import { errorAnswer } from '../engine/engine.ts'
 import { RepriseError } from '../errors.ts'
 import { sha256 } from '../key/digest.ts'
+import { toolProtocol } from '../protocols/tool.ts'
 import type { FaultParams } from './schemas.ts'
 
 export const rateOf = ({ rate, failure_rate }: FaultParams): number =>
@@ -17,7 +18,8 @@ export function faultStep(params: FaultParams): Step {
   const roll = (): number => Number.parseInt(sha256(`${seed} ${rolls++}`).slice(0, 12), 16) / 2 ** 48
 
   return async (call, next) => {
-    if (!call.protocol || roll() >= rate) return next(call)
+    const isModelCall = call.protocol && call.protocol !== toolProtocol && call.method === 'POST'
+    if (!isModelCall || roll() >= rate) return next(call)
     const status = codes[Math.floor(roll() * codes.length)] as number
     const message = `${status}: ${params.message || 'injected fault'}`
     const answer = errorAnswer(

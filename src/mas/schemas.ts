@@ -31,7 +31,7 @@ const cacheFields = {
   replay_delay_min_s: v.nullish(seconds),
   replay_delay_max_s: v.nullish(seconds),
 }
-export const cacheParams = closed(cacheFields)
+const cacheParams = closed(cacheFields)
 export type CacheParams = v.InferOutput<typeof cacheParams>
 
 const numeric = (input: unknown): unknown =>
@@ -52,7 +52,7 @@ const faultFields = {
   message: v.nullish(text),
   seed: v.nullish(v.number(expected('a number'))),
 }
-export const faultParams = closed(faultFields)
+const faultParams = closed(faultFields)
 export type FaultParams = v.InferOutput<typeof faultParams>
 
 /** The one name of a step that goes by several. */
@@ -187,7 +187,11 @@ const connectionFields = {
   api_key_env: v.nullish(
     v.pipe(
       text,
-      v.regex(/^([A-Za-z_]\w*)?$/, "expected a variable's name, such as OPENAI_API_KEY, not a key."),
+      // Some providers' keys are valid names, but no name has so long a word. Names get printed.
+      v.regex(
+        /^(?!.*[^\W_]{20})([A-Za-z_]\w*)?$/,
+        "expected a variable's name, such as OPENAI_API_KEY, not a key.",
+      ),
     ),
   ),
   timeout: v.nullish(seconds),
@@ -195,7 +199,7 @@ const connectionFields = {
 const connection = v.nullish(open(connectionFields))
 const modelDefaults = v.nullish(open({ llm: v.nullish(text), embed: v.nullish(text) }))
 
-export const providerSpec = open(
+const providerSpec = open(
   {
     protocol: v.nullish(oneOf('protocol', ['openai'])),
     proxy: connection,

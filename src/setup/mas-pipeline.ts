@@ -16,7 +16,7 @@ import { openRecordings } from '../recordings/open.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import type { Route, Routes } from '../upstream/routes.ts'
 import { givenUpstreams } from './addresses.ts'
-import { cacheOptions, modeWith, type Pipeline, withSwitches } from './pipeline-parts.ts'
+import { cacheOptions, modeWith, type Pipeline, type Places, withSwitches } from './pipeline-parts.ts'
 import { DEFAULT_CACHE, DEFAULT_MAX_BODY, type Settings } from './settings.ts'
 
 const merge = (settings: Settings): Merged => mergeManifests({ ...settings, cwd: process.cwd() })
@@ -42,6 +42,12 @@ export async function openMasCache(settings: Settings): Promise<Recordings> {
   return step ? new MasRecordings(step.params.cache_path as string) : openDefaultCache(settings, merged)
 }
 
+export function masPlaces(settings: Settings): Places {
+  const { workspace, spec } = merge(settings)
+  const isDefault = spec.interceptors.length === 0 && !workspace.env.MAS_LLM_CACHE?.trim()
+  return { anchor: workspace.anchor, cache: settings.cache ?? (isDefault ? DEFAULT_CACHE : undefined) }
+}
+
 /** Earlier versions of MAS put a line for each inner step before the preview. */
 function prefixOf(inner: MergedStep[], { laterSpelling }: Merged): string {
   const line = (step: MergedStep): string =>
@@ -51,17 +57,24 @@ function prefixOf(inner: MergedStep[], { laterSpelling }: Merged): string {
   return laterSpelling ? '' : inner.map(line).join('')
 }
 
-/** The steps that the manifests list. `written` holds the places that an outer cache writes to. */
+interface Surroundings {
+  mode: Mode
+  command: string | undefined
+  /** The places that another cache writes to. */
+  written: Set<string>
+  defaultIsInside: boolean
+}
+
+/** For each step that the manifests list, ours. */
 function listedSteps(
   settings: Settings,
   merged: Merged,
-  mode: Mode,
-  written: Set<string>,
-): [Step[], Recordings[]] {
+  { mode, command, written, defaultIsInside }: Surroundings,
+): [Step[][], Recordings[]] {
   const { interceptors, proxy } = merged.spec
   const caches: Recordings[] = []
-  const steps = interceptors.flatMap((step, position) => {
-    if (!isCache(step)) return faultStep(step.params)
+  const steps = interceptors.map((step, position) => {
+    if (!isCache(step)) return [faultStep(step.params)]
     const params: CacheParams = step.params
     const inner = interceptors.slice(position + 1)
     const prefix = prefixOf(inner, merged)
@@ -72,6 +85,7 @@ function listedSteps(
       apiBase: proxy?.api_base ?? undefined,
       includePreview: params.include_preview,
       startAfresh: write && writes(mode) && !settings.readOnly && params.write_mode === 'replace',
+      command,
     })
     caches.push(recordings)
     // Two writers of one file in one pipeline would each wait for the other's claim.
@@ -83,9 +97,10 @@ function listedSteps(
       { ...settings, pace: settings.pace ?? (max > 0 ? { min, max } : undefined) },
       recordings,
     )
-    const cache = cacheStep({ ...options, modeOf, hasCacheInside: !isStrict(params) && inner.some(isCache) })
+    const hasCacheInside = !isStrict(params) && (defaultIsInside || inner.some(isCache))
+    const cache = cacheStep({ ...options, modeOf, hasCacheInside })
     const { miss_log_path: path } = params
-    return path ? [missLogStep({ ...options, path, prefix }), cache] : cache
+    return path ? [missLogStep({ ...options, path, prefix }), cache] : [cache]
   })
   return [steps, caches]
 }
@@ -107,7 +122,11 @@ function notesOn(settings: Settings, listed: MergedStep[], keepsDefault: boolean
   ].filter((note) => note !== false)
 }
 
-export async function buildMasPipeline(settings: Settings, routes: Routes): Promise<Pipeline> {
+export async function buildMasPipeline(
+  settings: Settings,
+  routes: Routes,
+  command?: string,
+): Promise<Pipeline> {
   const merged = merge(settings)
   const { interceptors: listed, runtime_engine, models } = merged.spec
   const builtIn = accessOfBuiltIn(runtime_engine?.cache, merged.workspace.env)
@@ -124,26 +143,32 @@ export async function buildMasPipeline(settings: Settings, routes: Routes): Prom
 
   const own = keepsDefault ? await openDefaultCache(settings, merged) : undefined
   const written = new Set(own && writes(defaultMode) ? [own.location] : [])
-  const [steps, files] = listedSteps(settings, merged, mode, written)
-  // An unnamed default cache is not the one that a user of manifests means.
-  const caches = own ? (settings.cache ? [own, ...files] : [...files, own]) : files
+  // An unnamed default cache is not the one that a user of manifests means. Outside theirs, its hits would
+  // stand in for their answers, and never reach their file.
+  const defaultIsInside = keepsDefault && !settings.cache && listed.some(isCache)
+  const [steps, files] = listedSteps(settings, merged, { mode, command, written, defaultIsInside })
+  const caches = own ? (defaultIsInside ? [...files, own] : [own, ...files]) : files
   if (own) {
     const access = { read: reads(defaultMode), write: writes(defaultMode) }
     const modeOf = defaultMode === mode ? undefined : limitedTo(access)
-    // Just outside the first listed cache, or else outermost. Each fault before that cache is one step.
-    const position = Math.max(0, listed.findIndex(isCache))
-    steps.splice(
-      position,
-      0,
-      cacheStep({ ...cacheOptions(settings, own), modeOf, hasCacheInside: files.length > 0 }),
-    )
+    const position = defaultIsInside
+      ? listed.findLastIndex(isCache) + 1
+      : Math.max(0, listed.findIndex(isCache))
+    const hasCacheInside = !defaultIsInside && files.length > 0
+    steps.splice(position, 0, [cacheStep({ ...cacheOptions(settings, own), modeOf, hasCacheInside })])
   } else if (files.length === 0) {
     // A cache that is off still counts what is spent.
     const idle = await openRecordings(DEFAULT_CACHE)
     caches.push(idle)
-    steps.push(cacheStep({ ...cacheOptions(settings, idle), modeOf: () => 'off' }))
+    steps.push([cacheStep({ ...cacheOptions(settings, idle), modeOf: () => 'off' })])
   }
-  steps.unshift(providerStep(provider, models, settings.maxBody ?? DEFAULT_MAX_BODY))
+  steps.unshift([providerStep(provider, models, settings.maxBody ?? DEFAULT_MAX_BODY)])
   const notes = notesOn(settings, listed, keepsDefault, mode)
-  return { steps, mode, caches: caches as Pipeline['caches'], credentials: provider.credentials, notes }
+  return {
+    steps: steps.flat(),
+    mode,
+    caches: caches as Pipeline['caches'],
+    credentials: provider.credentials,
+    notes,
+  }
 }

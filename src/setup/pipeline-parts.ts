@@ -18,6 +18,8 @@ export interface Pipeline {
   notes: string[]
 }
 
+export type Places = Pick<Settings, 'anchor' | 'cache'>
+
 export function cacheOptions(settings: Settings, recordings: Recordings): CacheOptions {
   const {
     usage = 'recorded',

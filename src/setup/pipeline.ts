@@ -3,7 +3,7 @@ import { UsageError } from '../errors.ts'
 import { openRecordings } from '../recordings/open.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import type { Routes } from '../upstream/routes.ts'
-import { cacheOptions, type Pipeline, withSwitches } from './pipeline-parts.ts'
+import { cacheOptions, type Pipeline, type Places, withSwitches } from './pipeline-parts.ts'
 import { DEFAULT_CACHE, type Settings } from './settings.ts'
 
 /** MAS's files and variables are read only on request, so that an unrelated `config.yaml` changes nothing. */
@@ -15,13 +15,20 @@ function usesMas({ mas, infraRef, runtimeRef, override, anchor }: Settings): boo
   )
 }
 
-/** May add to `routes`. */
-export async function buildPipeline(settings: Settings, routes: Routes): Promise<Pipeline> {
-  if (usesMas(settings)) return (await import('./mas-pipeline.ts')).buildMasPipeline(settings, routes)
+/** May add to `routes`. `command` is the id that this process's runs share with those of others. */
+export async function buildPipeline(settings: Settings, routes: Routes, command?: string): Promise<Pipeline> {
+  if (usesMas(settings))
+    return (await import('./mas-pipeline.ts')).buildMasPipeline(settings, routes, command)
   const recordings = await openCache(settings)
   const steps = [cacheStep(cacheOptions(settings, recordings))]
   const mode = withSwitches(settings.mode ?? 'read-write', settings)
   return { steps, mode, caches: [recordings], credentials: [], notes: [] }
+}
+
+/** The defaults that depend on the working directory, for a process that is to follow us from another. */
+export async function placesOf(settings: Settings): Promise<Places> {
+  if (usesMas(settings)) return (await import('./mas-pipeline.ts')).masPlaces(settings)
+  return { cache: settings.cache ?? DEFAULT_CACHE }
 }
 
 /** The cache that a run with these settings would use first. */

@@ -126,6 +126,18 @@ describe('llm_cache', () => {
     expect((await proxy.send(ask('New?', { headers: { 'x-reprise-mode': 'strict' } }))).status).toBe(400)
   })
 
+  test("with --mode, the default cache neither hides the step's answers nor keeps answers from its file", async () => {
+    const provider = await startProvider()
+    const cwd = project({ ...files, 's.yaml': pipeline(cacheStep()) })
+    const calls = [ask('Old?'), ask('New?')]
+    const earlier = textOf((await runCalls(calls, { provider, cwd })).answers[1]!)
+    for (const mode of ['strict', 'read-write']) {
+      const { answers } = await runCalls(calls, { provider, cwd, args: ['--infra-ref', 's', '--mode', mode] })
+      expect(answers.map(textOf)).toEqual(['from MAS', earlier])
+    }
+    expect([readJson(cwd, 'cache.json')[keyOf('New?')].text, provider.requests.length]).toEqual([earlier, 2])
+  })
+
   test('two steps on one file record once and do not wait for each other', async () => {
     const provider = await startProvider()
     const proxy = await serveSteps([cacheStep(), cacheStep()], { provider })
@@ -152,6 +164,13 @@ describe('fault_inject', () => {
     const proxy = await serveSteps([faultStep({ failure_rate: 1, errors: [429] }), cacheStep()], { files })
     const { status, headers } = await proxy.send(ask('Old?'))
     expect([status, headers['x-should-retry']]).toEqual([429, undefined])
+  })
+
+  test('fails no recorded tool', async () => {
+    const anchor = project({ 'f.yaml': pipeline(faultStep({ rate: 1 }), cacheStep()) })
+    const cache = createReprise({ infraRef: 'f.yaml', anchor, onWarning: () => {} })
+    expect(await cache.tool('double', (n: number) => 2 * n)(4)).toBe(8)
+    await cache.close()
   })
 
   test('every code is used, and a seed repeats the sequence', async () => {
@@ -303,6 +322,17 @@ describe('provider manifests', () => {
     expect([status, stderr]).toEqual([2, expect.stringContaining(message)])
     expect((await runCalls([], { cwd, env, args: ['--infra-ref', 'g', '--mode', 'strict'] })).status).toBe(0)
   })
+
+  test.each(['env:GATEWAY_KEY', 'gsk_0a1B2c3D4e5F6g7H8i9J0k'])(
+    'a key in api_key_env, as %s, is not printed',
+    async (api_key_env) => {
+      const cwd = project({ 'g.yaml': proxyAt('http://127.0.0.1:9', { api_key_env }) })
+      const env = { GATEWAY_KEY: 'gsk_0a1B2c3D4e5F6g7H8i9J0k' }
+      const { status, stdout, stderr } = await reprise(['compile', '--infra-ref', 'g'], { cwd, env })
+      expect([status, stderr]).toEqual([2, expect.stringContaining('not a key')])
+      expect(stdout + stderr).not.toContain('gsk_')
+    },
+  )
 
   test('the timeout ends a silent call', async () => {
     const silent = await startProvider(() => gate().passed.then(() => ({})))
