@@ -72,12 +72,14 @@ function respond(response: ServerResponse, { status, headers, body }: Answer): P
 
 async function stream(response: ServerResponse, body: AsyncIterable<Uint8Array>): Promise<void> {
   // What is written in one turn of the event loop leaves in one packet.
+  // The socket is corked, not the response: Node 24's loses its 'drain' event and its last bytes that way.
+  const { socket } = response
   let flush: NodeJS.Immediate | undefined
   const gather = (): NodeJS.Immediate => {
-    response.cork()
+    socket?.cork()
     return setImmediate(() => {
       flush = undefined
-      response.uncork()
+      socket?.uncork()
     })
   }
   flush = gather()
@@ -88,12 +90,8 @@ async function stream(response: ServerResponse, body: AsyncIterable<Uint8Array>)
     if (!response.write(chunk)) await drained(response)
   }
   clearImmediate(flush)
-  // Node 24 drops what the response itself has corked when it ends, but not what its socket has.
-  const { socket } = response
-  socket?.cork()
-  if (flush) response.uncork()
+  // This uncorks it.
   response.end()
-  socket?.uncork()
 }
 
 function drained(response: ServerResponse): Promise<void> {
