@@ -9,7 +9,7 @@ import { keyCall } from './keying.ts'
 import { callLive, type LiveCall } from './live.ts'
 import { type Mode, writes } from './modes.ts'
 import type { Live, Miss, Outcome } from './outcome.ts'
-import { Recorder, type Turn } from './recorder.ts'
+import { Recorder, release, type Turn } from './recorder.ts'
 import { refuse } from './refusals.ts'
 import { type ReplayOptions, replay } from './replay.ts'
 import { type Missed, Search } from './search.ts'
@@ -68,6 +68,8 @@ class Cache {
       return await this.miss(search, found, next)
     } catch (error) {
       search.ticket.release()
+      if (call.client.gone)
+        trace.outcome ??= { kind: 'miss', ...missOf(found), live: { notStored: { why: 'hung-up' } } }
       throw error
     }
   }
@@ -110,7 +112,7 @@ class Cache {
       if (whole) ticket.spend()
       else ticket.release()
       call.trace.settle({ ...outcome, live })
-      await turn.claim?.release()
+      await release(turn.claim)
       turn.flight.land()
       await this.noteLive(live)
     }

@@ -1,3 +1,4 @@
+import { RepriseError } from '../errors.ts'
 import type { KeyedRequest } from '../key/request.ts'
 import type { Protocol } from '../protocols/protocol.ts'
 import type { Recordings } from '../recordings/recordings.ts'
@@ -29,8 +30,20 @@ export type Next = (call: Call) => Promise<Answer>
 /** One layer of the pipeline. It answers by itself, or asks the layers inside it with `next`. */
 export type Step = (call: Call, next: Next) => Promise<Answer>
 
+/** A user's step may be written without types. */
+export function checkAnswer(answer: Answer | undefined): Answer {
+  if (typeof answer?.status === 'number' && answer.headers && answer.body !== undefined) return answer
+  throw new RepriseError(
+    'reprise_step',
+    'A pipeline step must return an answer: { status, headers, body }.',
+    500,
+  )
+}
+
 /** What the steps have found out about one call. */
 export class Trace {
+  /** The call came in strict, whatever a step has made of it since. */
+  strict = false
   request: KeyedRequest | undefined
   recordings: Recordings | undefined
   outcome: Outcome | undefined
@@ -39,7 +52,8 @@ export class Trace {
 
   /** With several caches in a pipeline, a hit in any of them counts, and a bypass only if none did more. */
   settle(outcome: Outcome): void {
-    if (this.outcome && (this.outcome.kind === 'hit' || outcome.kind === 'bypass')) return
+    const isWeaker = outcome.kind === 'bypass' || (this.outcome?.kind === 'hit' && outcome.kind === 'miss')
+    if (this.outcome && isWeaker) return
     this.outcome = outcome
   }
 

@@ -3,7 +3,7 @@ import { destinationOf } from '../key/address.ts'
 import { errorBodyFor, protocolFor } from '../protocols/index.ts'
 import type { Protocol } from '../protocols/protocol.ts'
 import type { Answer, Send } from '../upstream/exchange.ts'
-import { type Call, type DoorRequest, type Next, type Step, Trace } from './call.ts'
+import { type Call, checkAnswer, type DoorRequest, type Next, type Step, Trace } from './call.ts'
 import { modelOf } from './keying.ts'
 import { parseMode } from './modes.ts'
 import type { CallReport, Observer } from './outcome.ts'
@@ -73,7 +73,7 @@ export class Engine {
     run.callStarted()
     try {
       this.admit(call)
-      answer = await this.pipeline(call)
+      answer = checkAnswer(await this.pipeline(call))
     } catch (thrown) {
       error = asRefusal(thrown, run)
       answer = errorAnswer(error, path, protocol)
@@ -89,6 +89,7 @@ export class Engine {
     const { 'x-reprise-mode': mode, authorization } = call.headers
     const asked = mode === undefined ? undefined : parseMode(String(mode), 'The header x-reprise-mode')
     if (asked && !call.run.startedStrict) call.mode = asked
+    call.trace.strict = call.mode === 'strict'
     if (call.body.length > this.maxBody) throw tooLarge(this.maxBody)
     if (typeof authorization === 'string' && authorization.startsWith('AWS4-HMAC-SHA256'))
       throw signedForBedrock()
@@ -105,7 +106,7 @@ export class Engine {
       startedAt,
       mode,
       method,
-      destination: request?.destination ?? destinationOf(url),
+      destination: request?.destination ?? run.tokenizer().withoutCredentials(destinationOf(url)),
       protocol: protocol?.name,
       model: protocol && request && modelOf(protocol, request),
       request,
@@ -122,7 +123,7 @@ let sendOverHttp: Send | undefined
 
 /** The pipeline's innermost end, and so the one place where strict mode has to hold. */
 async function toProvider(call: Call): Promise<Answer> {
-  if (call.mode === 'strict' || call.run.startedStrict)
+  if (call.mode === 'strict' || call.trace.strict)
     throw refuse(call, { kind: 'refused', why: 'not-cacheable' })
   const send = call.send ?? (sendOverHttp ??= (await import('../upstream/send.ts')).send)
   return send(call)

@@ -1,28 +1,28 @@
 // From a whole answer to an entry.
-import { Tokenizer } from '../key/tokens.ts'
+import type { Tokenizer } from '../key/tokens.ts'
 import { type AnswerPart, assemble, textOfPart } from '../protocols/assemble.ts'
-import type { ParsedAnswer, Protocol } from '../protocols/protocol.ts'
+import type { ParsedAnswer } from '../protocols/protocol.ts'
 import { bindingsOf } from '../protocols/rebinding.ts'
 import { type AnswerBytes, checksumOf, contentOf, type Entry } from '../recordings/entry.ts'
 import { pack } from '../recordings/packing.ts'
 import { valuesAtProvider } from './kept-history.ts'
-import { type Keyed, modelOf } from './keying.ts'
+import { modelOf } from './keying.ts'
 import type { Candidate } from './live.ts'
-import type { Run } from './run.ts'
+import type { Search } from './search.ts'
 
 /** Undefined if the answer holds a credential. */
 export function entryFor(
   { answer, verdict, timing }: Candidate,
-  protocol: Protocol,
-  keyed: Keyed,
-  run: Run,
+  search: Search,
   draw: number,
 ): Entry | undefined {
+  const { protocol, keyed, mode } = search
+  const { run } = search.call
   const { request, tokenizer } = keyed
   const bytes = bytesOf(answer)
   const content = contentOf(bytes)
   const assembled = assemble(protocol, answer.events)
-  if (holdsCredential(content, assembled, keyed)) return undefined
+  if (holdsCredential(content, assembled, tokenizer)) return undefined
   return {
     protocol: protocol.name,
     key: request.key,
@@ -30,7 +30,7 @@ export function entryFor(
     recordedAt: new Date().toISOString(),
     model: modelOf(protocol, request) ?? verdict.model,
     run: run.name && tokenizer.text(run.name),
-    command: run.parent && run.command,
+    command: mode === 'record' ? run.parent && run.command : undefined,
     status: 200,
     contentType: answer.contentType,
     refusal: verdict.refusal,
@@ -57,13 +57,7 @@ function bytesOf({ binary, framing, events }: ParsedAnswer): AnswerBytes {
 }
 
 /** The assembled parts show one that a stream splits across events. */
-function holdsCredential(
-  content: string | Buffer,
-  parts: AnswerPart[],
-  { request, tokenizer }: Keyed,
-): boolean {
-  const secrets = request.secrets.map((secret) => secret.replace(/^Bearer /i, ''))
-  const all = secrets.length > 0 ? new Tokenizer({}, [...tokenizer.credentials, ...secrets]) : tokenizer
+function holdsCredential(content: string | Buffer, parts: AnswerPart[], tokenizer: Tokenizer): boolean {
   const text = typeof content === 'string' ? content : content.toString('latin1')
-  return all.holdsCredential(text) || parts.some((part) => all.holdsCredential(textOfPart(part)))
+  return [text, ...parts.map(textOfPart)].some((each) => tokenizer.holdsCredential(each))
 }

@@ -3,7 +3,7 @@ import { codeOf, RepriseError } from '../errors.ts'
 import { splitRequest } from '../key/address.ts'
 import { Body } from '../key/body.ts'
 import { RequestReader } from '../key/reader.ts'
-import type { KeyedRequest } from '../key/request.ts'
+import type { Address, KeyedRequest } from '../key/request.ts'
 import type { Tokenizer } from '../key/tokens.ts'
 import type { Protocol } from '../protocols/protocol.ts'
 import type { Lookup } from '../recordings/recordings.ts'
@@ -25,9 +25,26 @@ export async function keyCall(call: Call, protocol: Protocol, maxBody: number): 
   if (protocol.restate) body = await protocol.restate(body, headers)
   const sample = (headers['x-reprise-sample'] as string | undefined) || run.sample
   const { address, credentials } = splitRequest(call.method, call.url, headers, sample)
-  const tokenizer = run.tokenizer(credentials)
-  const request = reader.read(address, body, protocol.request, tokenizer)
-  return { request, protocol: protocol.name, body, tokenizer }
+  const keyed = read(address, body, protocol, run.tokenizer(credentials))
+  // A credential in the body may stand in the prompt too.
+  const { secrets } = keyed.request
+  return secrets.length === 0
+    ? keyed
+    : read(address, body, protocol, run.tokenizer([...credentials, ...secrets]))
+}
+
+function read(address: Address, body: Body, protocol: Protocol, tokenizer: Tokenizer): Keyed {
+  const { method, sample } = address
+  const headers = { ...address.headers }
+  for (const name in headers) headers[name] = tokenizer.withoutCredentials(headers[name] as string)
+  const destination = tokenizer.withoutCredentials(address.destination)
+  const safe = { method, destination, headers, sample: sample && tokenizer.withoutCredentials(sample) }
+  return {
+    request: reader.read(safe, body, protocol.request, tokenizer),
+    protocol: protocol.name,
+    body,
+    tokenizer,
+  }
 }
 
 export function modelOf(protocol: Protocol, request: KeyedRequest): string | undefined {

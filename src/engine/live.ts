@@ -5,7 +5,7 @@ import type { KeyedRequest } from '../key/request.ts'
 import type { ParsedAnswer, Protocol, Verdict } from '../protocols/protocol.ts'
 import type { Timing } from '../recordings/entry.ts'
 import { type Answer, chunksOf } from '../upstream/exchange.ts'
-import type { Call, Next } from './call.ts'
+import { type Call, checkAnswer, type Next } from './call.ts'
 import type { Flight } from './flight.ts'
 import { Gate, LARGEST_ANSWER } from './gate.ts'
 import { Outbox } from './outbox.ts'
@@ -39,14 +39,17 @@ export async function callLive(live: LiveCall, next: Next): Promise<Answer> {
   const started = performance.now()
   let answer: Answer
   try {
-    answer = await next({ ...call, client: flight.audience })
+    answer = checkAnswer(await next({ ...call, client: flight.audience }))
   } catch (error) {
     await live.finish({ notStored: failure(live, 'failed', messageOf(error)) }, false)
+    // A step may have called the provider before it threw.
+    flight.audience.hangUp()
     throw error
   }
   const outbox = new Outbox()
   call.client.onGone(() => outbox.abandon())
-  call.trace.waitFor(relay(live, answer, outbox, started))
+  // Hanging up at the end closes any answer that a step fetched and dropped.
+  call.trace.waitFor(relay(live, answer, outbox, started).then(() => flight.audience.hangUp()))
   // With a length, a client could take the answer as ended before we let it end.
   const { 'content-length': _, ...headers } = answer.headers
   return { status: answer.status, headers, body: outbox }

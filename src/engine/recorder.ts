@@ -41,7 +41,8 @@ export class Recorder {
       const ahead = this.flights.get(id)
       if (ahead) {
         ahead.join(client)
-        await ahead.landed
+        await Promise.race([ahead.landed, new Promise<void>((resolve) => client.onGone(resolve))])
+        if (client.gone) throw hungUp()
         continue
       }
       const flight = new Flight(client, () => this.flights.delete(id))
@@ -66,7 +67,7 @@ export class Recorder {
       // Also with a claim in hand: its last holder may have finished since we looked.
       const found = await search.look()
       if (found.kind === 'hit' || !isClaimable(found) || found.draw !== missed.draw) {
-        await claim?.release()
+        await release(claim)
         return undefined
       }
       if (claim) return { kind: 'turn', missed: found, flight, claim }
@@ -76,11 +77,11 @@ export class Recorder {
 
   /** Gives undefined once the answer is stored. */
   async keep(search: Search, { missed, claim }: Turn, candidate: Candidate): Promise<NotStored | undefined> {
-    const { call, protocol, keyed } = search
+    const { protocol, keyed } = search
     if (missed.why === 'newer-format') return { why: 'newer-format', detail: missed.detail }
     if (candidate.verdict.refusal && !search.hasDraws) return { why: 'refusal' }
     try {
-      const entry = entryFor(candidate, protocol, keyed, call.run, missed.draw)
+      const entry = entryFor(candidate, search, missed.draw)
       if (!entry) return { why: 'credential' }
       // A listing is fetched on every run; rewriting it unchanged would only dirty a checkout.
       if (protocol.repeats === 'fresh' && entry.checksum === missed.old?.checksum) return undefined
@@ -94,6 +95,13 @@ export class Recorder {
       return { why: 'store-failed', detail: messageOf(error) }
     }
   }
+}
+
+/** A user's own store may reject here. The claim then goes stale. */
+export async function release(claim: Claim | undefined): Promise<void> {
+  try {
+    await claim?.release()
+  } catch {}
 }
 
 function isClaimable({ why }: Missed): boolean {

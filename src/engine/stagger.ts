@@ -1,3 +1,7 @@
+import timers from 'node:timers'
+
+// Taken now, before a test can fake it.
+const { setImmediate } = timers
 const AT_A_TIME = 16
 
 let working = 0

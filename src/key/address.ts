@@ -9,6 +9,7 @@ const ANSWER_HEADERS = new Set([
   'anthropic-beta',
   'anthropic-version',
   'openai-beta',
+  'x-anthropic-beta',
   'x-codex-beta-features',
   'x-codex-exclude',
   'x-codex-exclude-stream-fields',
@@ -41,7 +42,9 @@ export const CREDENTIAL_HEADERS: ReadonlySet<string> = new Set([
   'x-litellm-api-key',
   'x-portkey-api-key',
 ])
-const CREDENTIAL_PARAMETER = /^(?:key|api[-_]?key|access_token|subscription-key)=/i
+/** The second kind of name could mean something else, unless its value is as long as a key. */
+const CREDENTIAL_PARAMETER =
+  /^(?:(?:key|api[-_]?key|access_token|subscription-key)=|(?:token|auth|code|sig|secret|password)=(?=.{16}))/i
 
 export interface SplitRequest {
   address: Address

@@ -1,16 +1,18 @@
+import { sha256 } from './digest.ts'
 import { isString, type Json, JsonObject } from './json.ts'
-import { type Tokenizer, token } from './tokens.ts'
-import type { ValueName } from './values.ts'
+import { type Held, isDistinctiveId, type Tokenizer, token } from './tokens.ts'
 
 /**
  * How a protocol treats one place in a request. A shape applies to each item of an array, and a place
  * with no shape is kept whole and in order.
  * - `omitted`: has no bearing on the answer.
  * - `secret`: a credential.
+ * - `headers`: HTTP headers. Those named like a credential are secret; the rest count, by their digest.
  * - `sealed`: signed, encrypted or encoded, so attempt values stay as they are.
  * - `call-id` and `call-reference`: a tool call's label, and a later use of it.
  */
-export type Shape = 'omitted' | 'secret' | 'sealed' | 'call-id' | 'call-reference' | Level | ShapeChoice
+export type Shape =
+  'omitted' | 'secret' | 'headers' | 'sealed' | 'call-id' | 'call-reference' | Level | ShapeChoice
 /** An object that the protocol defines, so that the order of its members means nothing. */
 export type Level = { readonly [name: string]: Shape }
 export type ShapeChoice = (value: string | JsonObject) => Shape | undefined
@@ -30,10 +32,19 @@ export function memberShape(level: Level, name: string): Shape | undefined {
 
 /** What writing one value came across. */
 export interface Findings {
-  held: Set<ValueName>
+  held: Held
   /** Tool-call ids that first appear here. */
   declared: string[]
   secrets: string[]
+}
+
+const SECRET_HEADER = /auth|key|token|secret|cookie|passw|sig|session|credential/i
+const KEY_LIKE = /^[\w.=+-]+$/
+const FROM_DIGIT = /\d[\w-]*/g
+
+function isWordCode(code: number): boolean {
+  const letter = code | 0x20
+  return (letter >= 0x61 && letter <= 0x7a) || code === 0x5f || code === 0x2d
 }
 
 /** Writes values in the one spelling that is hashed and stored. */
@@ -82,7 +93,7 @@ export class CanonicalWriter {
 
   private object({ names, values }: JsonObject, shape: Shape | undefined): string {
     const level = typeof shape === 'object' ? shape : undefined
-    const inherited = shape === 'sealed' || shape === 'secret' ? shape : undefined
+    const inherited = shape === 'sealed' || shape === 'secret' || shape === 'headers' ? shape : undefined
     const order = level && sortedOrder(names)
     let text = ''
     for (let i = 0; i < names.length; i++) {
@@ -92,15 +103,17 @@ export class CanonicalWriter {
       let member = level ? memberShape(level, name) : inherited
       if (typeof member === 'function' && !Array.isArray(value)) member = member(value)
       if (member === 'omitted') continue
+      if (member === 'headers' && !level && SECRET_HEADER.test(name)) member = 'secret'
       text += `${text ? ',' : ''}${this.name(name, inherited)}:${this.write(value, member)}`
     }
     return `{${text}}`
   }
 
   private string(literal: string, shape: Shape | undefined): string {
-    if (shape === 'secret') {
-      this.findings.secrets.push(JSON.parse(literal) as string)
-      return `"${token('credential')}"`
+    if (shape === 'secret' || shape === 'headers') {
+      const value = (JSON.parse(literal) as string).replace(/^Bearer /i, '')
+      if (shape === 'secret' || (KEY_LIKE.test(value) && /\d/.test(value))) this.findings.secrets.push(value)
+      return `"${token(shape === 'secret' ? 'credential' : `sha256-${sha256(literal)}`)}"`
     }
     if ((shape === 'call-id' || shape === 'call-reference') && this.inConversation && literal !== '""') {
       const id = JSON.parse(literal) as string
@@ -111,12 +124,31 @@ export class CanonicalWriter {
       const number = this.ids.get(id)
       if (number !== undefined) return `"${token(`call-${number}`)}"`
     }
-    return this.tokenizer.literal(literal, shape === 'sealed', this.findings.held)
+    const text = this.tokenizer.literal(literal, shape === 'sealed', this.findings.held)
+    return this.inConversation && this.ids.size > 0 && shape !== 'sealed' ? this.numberMentions(text) : text
+  }
+
+  /** Text that names a call must follow its number, or it would name another call in a request with the same key. */
+  private numberMentions(literal: string): string {
+    let result = ''
+    let done = 0
+    FROM_DIGIT.lastIndex = 0
+    for (let match = FROM_DIGIT.exec(literal); match; match = FROM_DIGIT.exec(literal)) {
+      let start = match.index
+      while (isWordCode(literal.charCodeAt(start - 1))) start--
+      // The letter of an escape such as \n is no part of the word.
+      if (literal[start - 1] === '\\' && literal[start - 2] !== '\\') start++
+      const word = literal.slice(start, FROM_DIGIT.lastIndex)
+      if (!isDistinctiveId(word) || !this.ids.has(word)) continue
+      result += literal.slice(done, start) + token(`call-${this.ids.get(word)}`)
+      done = FROM_DIGIT.lastIndex
+    }
+    return done === 0 ? literal : result + literal.slice(done)
   }
 }
 
 function noFindings(): Findings {
-  return { held: new Set(), declared: [], secrets: [] }
+  return { held: new Map(), declared: [], secrets: [] }
 }
 
 /** Stable, so that a repeated name keeps its meaning. Most objects have a few members, and `sort` is slow to start. */

@@ -47,6 +47,12 @@ export function malformed(cause: string): RepriseError {
   )
 }
 
+export function tooMany(limit: number, things: string): RepriseError {
+  const message = `The request has over ${limit.toLocaleString('en')} ${things}, which is the limit. Split it up.`
+  return new RepriseError('reprise_too_large', message, 413)
+}
+
+const MOST_VALUES = 1_000_000
 const QUOTE = 0x22
 const BACKSLASH = 0x5c
 // The repeats are bounded, since the regular expression engine keeps a stack entry for each.
@@ -59,6 +65,7 @@ export class Scanner {
   readonly text: string
   position = 0
   private readonly maxDepth: number
+  private valuesLeft = Number.POSITIVE_INFINITY
 
   constructor(text: string, maxDepth = MAX_DEPTH) {
     this.text = text
@@ -96,8 +103,15 @@ export class Scanner {
     return name
   }
 
+  /** A message or member of a request. Parsed, a value takes many times its bytes, so there is a limit. */
+  part(depth: number): Json {
+    this.valuesLeft = MOST_VALUES
+    return this.value(depth)
+  }
+
   /** `depth` counts the containers around the value. */
   value(depth: number): Json {
+    if (--this.valuesLeft < 0) throw tooMany(MOST_VALUES, 'JSON values in one message or member')
     const code = this.peek()
     if (code === QUOTE) return this.string()
     if (code !== 0x7b && code !== 0x5b) return this.scalar()

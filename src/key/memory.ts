@@ -51,15 +51,19 @@ export class Memory {
 
 /** Each remembered byte is held twice, raw and canonical. */
 const BUDGET_BYTES = 48 * 2 ** 20
-const OVERHEAD_BYTES = 300
+const OVERHEAD_BYTES = 500
 
 /** Forgets everything at once when over budget: each live conversation is then read whole one more time. */
 export class Memories {
   private memories = new WeakMap<object, Map<object, Memory>>()
   private spent = 0
 
+  get isFull(): boolean {
+    return this.spent > BUDGET_BYTES
+  }
+
   of(tokenizer: object, format: object): Memory {
-    if (this.spent > BUDGET_BYTES) {
+    if (this.isFull) {
       this.memories = new WeakMap()
       this.spent = 0
     }
@@ -80,7 +84,7 @@ export class Memories {
     this.spent += bytes.length
     const all = run.flatMap((each) => each.findings ?? [])
     const findings = {
-      held: new Set(all.flatMap((each) => [...each.held])),
+      held: new Map(all.flatMap((each) => [...each.held])),
       declared: all.flatMap((each) => each.declared),
       secrets: all.flatMap((each) => each.secrets),
     }

@@ -3,12 +3,11 @@
 import { isUtf8 } from 'node:buffer'
 import type { Body } from './body.ts'
 import { CanonicalWriter, compareNames, type Findings, type Level, memberShape } from './canonical.ts'
-import { chainDigest } from './digest.ts'
-import { JsonObject, malformed, Scanner } from './json.ts'
+import { chainLink } from './digest.ts'
+import { JsonObject, malformed, Scanner, tooMany } from './json.ts'
 import { Memories, type Memory, Recent, type RememberedFields, type RememberedMessages } from './memory.ts'
 import { type Address, type Field, type KeyedRequest, keyOf, type Message, makeField } from './request.ts'
-import type { Tokenizer } from './tokens.ts'
-import type { ValueName } from './values.ts'
+import type { Held, Tokenizer } from './tokens.ts'
 
 export interface RequestFormat {
   shape: Level
@@ -19,6 +18,8 @@ export interface RequestFormat {
 
 /** Below this, reading a body costs less than remembering it. */
 const SMALLEST_REMEMBERED = 4096
+/** Each costs far more memory than its few bytes could, and no provider takes so many. */
+const MOST_PARTS = 250_000
 /** So many messages in a row are also remembered as one, since starting a comparison costs more than its bytes. */
 const MESSAGES_IN_A_RUN = 16
 
@@ -31,6 +32,11 @@ export class RequestReader {
   }
 }
 
+/** A short piece of a parsed text would keep all of that text alive. Hashing has already copied a long one. */
+function detached({ name, text, digest }: Field): Field {
+  return { name: structuredClone(name), text: digest ? text : structuredClone(text), digest }
+}
+
 class Reading {
   private readonly body: Body
   private readonly format: RequestFormat
@@ -40,7 +46,7 @@ class Reading {
 
   private readonly fields: Field[] = []
   private readonly messages: Message[] = []
-  private readonly held = new Set<ValueName>()
+  private readonly held: Held = new Map()
   private readonly secrets: string[] = []
 
   /** The bytes before this are read. */
@@ -61,6 +67,7 @@ class Reading {
     const hasConversation = this.body.length > 0 || address.method === 'POST' ? this.head() : false
     if (hasConversation) this.rest()
     const { messages, held, secrets } = this
+    if (messages.length > MOST_PARTS) throw tooMany(MOST_PARTS, 'messages')
     const fields = this.fields.sort((a, b) => compareNames(a.name, b.name))
     return {
       method: address.method,
@@ -150,20 +157,21 @@ class Reading {
   ): Recent<RememberedMessages> | undefined {
     const previous = this.messages.at(-1)
     if (previous) scanner.expect(',')
-    const value = scanner.value(2)
-    const text = this.writer.message(
+    const value = scanner.part(2)
+    const written = this.writer.message(
       value,
       memberShape(this.format.shape, this.format.conversation as string),
     )
     const isObject = value instanceof JsonObject
     const fromModel = isObject && this.format.fromModel?.(value) === true
-    const message = { text, digest: chainDigest(previous?.digest ?? '', text), fromModel }
-    this.messages.push(message)
+    const { text, digest } = chainLink(previous?.digest ?? '', written)
+    const message = { text, digest, fromModel }
+    if (this.messages.push(message) > MOST_PARTS) throw tooMany(MOST_PARTS, 'messages')
     const findings = this.note(this.writer.takeFindings())
     if (!this.memory) return undefined
     const start = this.advance(scanner)
     // A number's bytes could be the start of a longer one.
-    if (!place || !isObject) return undefined
+    if (!place || !isObject || this.memories.isFull) return undefined
     const next = new Recent<RememberedMessages>()
     place.add({
       bytes: this.memories.keep(this.body, start, this.offset),
@@ -184,9 +192,10 @@ class Reading {
   }
 
   private field(scanner: Scanner, name: string): void {
-    const value = scanner.value(1)
+    const value = scanner.part(1)
     const shape = memberShape(this.format.shape, name)
     if (shape === 'omitted') return
+    if (this.fields.length >= MOST_PARTS) throw tooMany(MOST_PARTS, 'top-level members')
     this.fields.push(makeField(this.writer.name(name).slice(1, -1), this.writer.write(value, shape)))
   }
 
@@ -195,7 +204,7 @@ class Reading {
     if (!place) return
     const start = this.advance(this.scanner as Scanner)
     const bytes = this.memories.keep(this.body, start, this.offset)
-    place.add({ bytes, findings, fields: this.fields.slice(first) })
+    place.add({ bytes, findings, fields: this.fields.slice(first).map(detached) })
   }
 
   private reuseFields(known: RememberedFields): void {
@@ -213,7 +222,7 @@ class Reading {
 
   private note(findings: Findings | undefined): Findings | undefined {
     if (!findings) return undefined
-    for (const name of findings.held) this.held.add(name)
+    for (const [text, name] of findings.held) this.held.set(text, name)
     for (const secret of findings.secrets) this.secrets.push(secret)
     return findings
   }

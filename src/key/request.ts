@@ -1,5 +1,5 @@
 import { sha256 } from './digest.ts'
-import type { ValueName } from './values.ts'
+import type { Held } from './tokens.ts'
 
 /** Part of the stored format: a change to what is hashed needs a new version and a migration. */
 const KEY_VERSION = 'reprise/1'
@@ -45,7 +45,7 @@ export interface RequestRecord extends Address {
 export interface KeyedRequest extends RequestRecord {
   key: string
   /** The attempt values that the request held. */
-  held: ReadonlySet<ValueName>
+  held: Held
   /** The history's tool-call ids, each with its number. */
   ids: ReadonlyMap<string, number>
   /** Credentials that stood in the body. */

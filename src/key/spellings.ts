@@ -6,12 +6,13 @@ export type Form = 'plain' | 'url' | 'slashes'
 export interface Spelling {
   text: string
   form: Form
+  plain: string
 }
 
 export function spellingsOf(path: string): Spelling[] {
   const forms: Form[] = isWindowsPath(path) ? ['plain', 'slashes', 'url'] : ['plain', 'url']
   return [path, ...macAlias(path)].flatMap((alias) =>
-    forms.map((form) => ({ text: spell(alias, form), form })),
+    forms.map((form) => ({ text: spell(alias, form), form, plain: alias })),
   )
 }
 
@@ -46,10 +47,12 @@ const ESCAPED_LETTER = '\\\\{1,2}u(?:00[c-fC-F]|0[1-9a-fA-F]|30[4-9a-fA-F]|3[1-9
 export const PATH_END = `(?!-|[.+@~]?(?:${NAME_CHARACTER}|${ESCAPED_LETTER}))`
 export const WORD_END = '(?!\\w)'
 
-// Scripts that are written without spaces do not continue a path; nor do an escaped line end or a colour code.
+// Scripts that are written without spaces do not continue a path; nor do an escaped line end, a colour code,
+// an option such as -I, or a shell default such as ${DIR:-.
 const CONTINUES_PATH = /(?:[\w.~\-\u00c0-\u052f]|:\\*\/|\\u(?:00[c-f]|0[1-4][0-9a-f])[0-9a-f])$/i
 const CONTINUES_WORD = /\w$/
-const SEPARATOR = /(?:\\[nrtbf]|\\u(?!00[c-f]|0[1-4])[0-9a-f]{4}|(?:\x1b|\\u001b)\[[\d;]*m)$/i
+const SEPARATOR =
+  /(?:\\[nrtbf]|\\u(?!00[c-f]|0[1-4])[0-9a-f]{4}|(?:\x1b|\\u001b)\[[\d;]*m|(?:^|[\s"'=,]|\\[nt])-[a-z]|:-)$/i
 
 export function startsAtBoundary(text: string, index: number, of: 'path' | 'word'): boolean {
   const before = text.slice(Math.max(0, index - 24), index)

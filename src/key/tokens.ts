@@ -8,12 +8,22 @@ export function token(name: string): string {
   return `${TOKEN_START}${name}}}`
 }
 
+/** Whether a tool-call id is unlikely to stand in text for anything else. */
+export function isDistinctiveId(id: string): boolean {
+  return id.length >= 6 && /\d/.test(id)
+}
+
+/** The attempt values that a request held, by the path or id that it used for them. */
+export type Held = Map<string, ValueName>
+
 /** One text to look for. */
 export interface Sought {
   /** `literal` is text that looks like a token, and `id` a tool-call id. */
   name: ValueName | 'credential' | 'literal' | 'id'
   text: string
   form: Form
+  /** The plain path that `text` spells. */
+  plain: string
   /** Which of the value's paths this spells: 0 as given, 1 real. */
   path: number
 }
@@ -25,7 +35,7 @@ export interface Found {
 }
 
 export function soughtText(name: Sought['name'], text: string): Sought {
-  return { name, text, form: 'plain', path: 0 }
+  return { name, text, form: 'plain', plain: text, path: 0 }
 }
 
 export function soughtValues(values: ResolvedValues): Sought[] {
@@ -114,12 +124,18 @@ export class Tokenizer {
   }
 
   /** Takes and gives a JSON string literal, and notes the values that it held. Sealed text keeps its values. */
-  literal(literal: string, sealed: boolean, held: Set<ValueName>): string {
+  literal(literal: string, sealed: boolean, held: Held): string {
     const finder = sealed ? this.withoutValues : this.everything
     if (!finder.mayOccurIn(literal)) return literal
     const text = JSON.parse(literal) as string
     const tokenized = replaceFound(text, finder.findIn(text), held)
     return tokenized === text ? literal : JSON.stringify(tokenized)
+  }
+
+  /** For an address, which is keyed with any attempt values in it. */
+  withoutCredentials(text: string): string {
+    const found = this.withoutValues.findIn(text)
+    return found.length === 0 ? text : replaceFound(text, found, new Map())
   }
 
   holdsCredential(text: string): boolean {
@@ -128,16 +144,16 @@ export class Tokenizer {
 
   /** Makes text fit for a log or an error. */
   text(text: string): string {
-    return replaceFound(text, this.everything.findIn(text), new Set())
+    return replaceFound(text, this.everything.findIn(text), new Map())
   }
 }
 
-function replaceFound(text: string, found: Found[], held: Set<ValueName>): string {
+function replaceFound(text: string, found: Found[], held: Held): string {
   let result = ''
   let done = 0
   for (const { sought, start, end } of found) {
     const { name, form } = sought
-    if (name !== 'credential' && name !== 'literal' && name !== 'id') held.add(name)
+    if (name !== 'credential' && name !== 'literal' && name !== 'id') held.set(sought.plain, name)
     result += text.slice(done, start) + (form === 'url' ? 'file://' : '') + token(name)
     done = end
   }

@@ -48,7 +48,7 @@ const tool = level({
   googleMaps: level({ authConfig: auth }),
   exaAiSearch: keyHolder,
   parallelAiSearch: keyHolder,
-  mcpServers: level({ streamableHttpTransport: { headers: 'secret' } }),
+  mcpServers: level({ streamableHttpTransport: { headers: 'headers' } }),
 })
 
 const generation = level({

@@ -16,7 +16,7 @@ export const OPENAI_FIELDS: Level = {
   api_key: 'secret',
 }
 
-export const MCP_SECRETS: Level = { authorization: 'secret', headers: 'secret' }
+export const MCP_SECRETS: Level = { authorization: 'secret', headers: 'headers' }
 
 export const sealedIfDataUrl: ShapeChoice = (value) =>
   typeof value === 'string' && value.startsWith('"data:') ? 'sealed' : undefined

@@ -1,6 +1,6 @@
 // Finds where an answer names a value, also when a stream splits it across events.
 import type { Form } from '../key/spellings.ts'
-import type { Finder, Found, Sought } from '../key/tokens.ts'
+import { type Finder, type Found, isDistinctiveId, type Sought } from '../key/tokens.ts'
 import { visitLiterals } from './edits.ts'
 import { jsonInPlace } from './events.ts'
 import type { ParsedAnswer, Protocol } from './protocol.ts'
@@ -30,8 +30,6 @@ interface Strand {
   literals: { offset: number; raw: string; length: number }[]
 }
 
-const SHORTEST_ID_IN_TEXT = 8
-
 export function findPlaces(protocol: Protocol, answer: ParsedAnswer, finder: Finder): Place[] {
   const places: Place[] = []
   for (const strand of strandsOf(protocol, answer, finder)) {
@@ -39,7 +37,7 @@ export function findPlaces(protocol: Protocol, answer: ParsedAnswer, finder: Fin
     for (const found of finder.findIn(strand.text)) {
       const { name, text, form, path } = found.sought
       const isWhole = strand.isLabel && strand.text === text
-      if (name === 'id' && text.length < SHORTEST_ID_IN_TEXT && !isWhole) continue
+      if (name === 'id' && !isDistinctiveId(text) && !isWhole) continue
       const id = name === 'id' ? text : undefined
       places.push({ name, id, form, path, ...escapingOf(strand, found), spans: cursor.spans(found) })
     }

@@ -2,7 +2,7 @@
 import { sha256 } from '../key/digest.ts'
 import type { KeyedRequest } from '../key/request.ts'
 import { spell } from '../key/spellings.ts'
-import { Finder, soughtText, soughtValues } from '../key/tokens.ts'
+import { Finder, isDistinctiveId, soughtText, soughtValues } from '../key/tokens.ts'
 import type { ResolvedValues, ValueName } from '../key/values.ts'
 import { type AnswerPart, textOfPart } from './assemble.ts'
 import { applyEdits, type Edit } from './edits.ts'
@@ -35,7 +35,9 @@ export function bindingsOf(
   const history = [...request.ids.keys()]
   if (history.length > 0 && history.every((id) => /^call_\d{1,6}$/.test(id))) bindings.history = history
   // A conversation that the provider keeps holds its values there.
-  const held = protocol.continues?.(request) ? (Object.keys(attempt) as ValueName[]) : [...request.held]
+  const held = protocol.continues?.(request)
+    ? (Object.keys(attempt) as ValueName[])
+    : [...new Set(request.held.values())]
   if (held.length > 0) {
     bindings.values = Object.fromEntries(held.sort().map((name) => [name, attempt[name]]))
     const finder = new Finder(soughtValues(bindings.values))
@@ -59,7 +61,7 @@ function idsOf(
   const labels = answer.events
     .filter(({ text }) => text.includes('_id"'))
     .flatMap(({ text }) => text.match(/(?<=_id" ?: ?")[^"]+/g) ?? [])
-  const words = parts.flatMap((part) => textOfPart(part).match(/[\w-]{8,}/g) ?? [])
+  const words = parts.flatMap((part) => textOfPart(part).match(/[\w-]{6,}/g) ?? []).filter(isDistinctiveId)
   for (const word of [...labels, ...words]) {
     const number = request.ids.get(word)
     if (number !== undefined) ids.set(word, number)
@@ -97,8 +99,8 @@ export function rebind(
   }
   const edits: Edit[] = []
   for (const place of places) {
-    const paths = moved.includes(place.name as ValueName) ? attempt[place.name as ValueName] : undefined
-    const value = place.id === undefined ? (paths?.[place.path] ?? paths?.[0]) : ids?.get(place.id)
+    const name = moved.find((each) => each === place.name)
+    const value = place.id === undefined ? name && pathFor(name, place, request, attempt) : ids?.get(place.id)
     if (value === undefined) continue
     for (let i = 0; i < place.spans.length; i += 2) {
       const [start, end] = [place.spans[i] as number, place.spans[i + 1] as number]
@@ -108,13 +110,44 @@ export function rebind(
   return applyEdits(text, edits)
 }
 
+/** Of a link and its target, one that this request used: the program may compare the two as text. */
+function pathFor(
+  name: ValueName,
+  place: Place,
+  { held }: KeyedRequest,
+  attempt: ResolvedValues,
+): string | undefined {
+  const alike = attempt[name]?.[place.path] ?? attempt[name]?.[0]
+  if (alike === undefined || held.has(alike)) return alike
+  for (const [path, heldName] of held) if (heldName === name) return path
+  return alike
+}
+
+/** Whether these could have come from `bindingsOf`. */
+export function areBindings(bindings: Bindings | null): boolean {
+  const { values = {}, places = [], ids = {} } = bindings ?? { places: null }
+  const isPlace = (place: Place | null): boolean =>
+    typeof place?.depth === 'number' &&
+    place.depth <= 4 &&
+    Object.hasOwn(values, place.name) &&
+    place.spans?.length % 2 === 0 &&
+    Array.isArray(place.spans) &&
+    place.spans.every(Number.isInteger)
+  const areTexts = (texts: unknown): boolean =>
+    Array.isArray(texts) && texts.every((text) => text && typeof text === 'string')
+  if (!values || !ids || !Array.isArray(places)) return false
+  return places.every(isPlace) && Object.values(values).every(areTexts)
+}
+
 /** An id from the history follows its number; a new one changes only if this history already uses it. */
 function renamedIds({ ids }: Bindings, request: KeyedRequest): Map<string, string> | undefined {
   let renamed: Map<string, string> | undefined
+  let history: string[] | undefined
   for (const id in ids) {
     const number = ids[id] ?? undefined
     if (request.ids.get(id) === number) continue
-    const replacement = number === undefined ? freshId(id, request) : [...request.ids.keys()][number]
+    const replacement =
+      number === undefined ? freshId(id, request) : (history ??= [...request.ids.keys()])[number]
     if (replacement !== undefined) (renamed ??= new Map()).set(id, replacement)
   }
   return renamed

@@ -3,7 +3,7 @@ import { messageOf, RepriseError } from '../errors.ts'
 import { sha256 } from '../key/digest.ts'
 import type { AnswerPart } from '../protocols/assemble.ts'
 import type { Usage } from '../protocols/protocol.ts'
-import type { Bindings } from '../protocols/rebinding.ts'
+import { areBindings, type Bindings } from '../protocols/rebinding.ts'
 import { isPacked, type PackedEvents, unpack } from './packing.ts'
 
 export const FORMAT = 1
@@ -24,7 +24,7 @@ export interface Entry {
   model?: string | undefined
   /** The name of the run that recorded it. */
   run?: string | undefined
-  /** The id that the runs of the recording command shared. */
+  /** The id of the command that wrote it in `record` mode. */
   command?: string | undefined
   status: number
   contentType: string
@@ -118,6 +118,7 @@ function flawOf(entry: Entry, id: string): string | undefined {
   if (!isHeaderText(entry.contentType)) return 'its contentType is not valid'
   if (!isHeaderText(entry.recordedAt)) return 'its recordedAt is not valid'
   if (typeof entry.timing?.totalMs !== 'number') return 'its timing is not valid'
+  if (entry.bindings !== undefined && !areBindings(entry.bindings)) return 'its bindings are not valid'
   const { events, text, base64 } = (entry.answer ?? {}) as Record<string, unknown>
   const whole = Array.isArray(events)
     ? events.every(isPacked)

@@ -1,6 +1,6 @@
 // Puts a request back together from an entry and the shared files that it names.
 import { compareNames } from '../key/canonical.ts'
-import { chainDigest, isDigest } from '../key/digest.ts'
+import { chainLink, isDigest } from '../key/digest.ts'
 import { isString, type Json, JsonObject, MAX_DEPTH, parseJson, stringifyJson } from '../key/json.ts'
 import { type Field, type Message, makeField } from '../key/request.ts'
 import { fileText } from './entry.ts'
@@ -79,7 +79,7 @@ export function messagesOf(turn: JsonObject, member: 'lastTurn' | 'messages'): M
   let digest = turn.tag('earlierTurns') ?? ''
   return (Array.isArray(items) ? items : []).map((item, i) => {
     const text = stringifyJson(item)
-    digest = chainDigest(digest, text)
+    digest = chainLink(digest, text).digest
     return { text, digest, fromModel: i < fromModel }
   })
 }

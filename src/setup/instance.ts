@@ -21,7 +21,7 @@ export interface Instance {
 /** `command` is the id that this process's runs share with those of other processes. It names their log. */
 export async function openInstance(settings: Settings, command?: string): Promise<Instance> {
   const routes = new Routes(settings.upstream ?? {})
-  const pipeline = await buildPipeline(settings, routes)
+  const pipeline = await buildPipeline(settings, routes, command)
   const { steps: own = [], values, sample, repeats, maxBody = DEFAULT_MAX_BODY } = settings
   const steps = typeof own === 'function' ? own(pipeline.steps) : [...pipeline.steps, ...own]
   const { maxCost: limit, env, warn } = settings

@@ -76,6 +76,10 @@ function onceEach(warn: (message: string) => void): (message: string) => void {
     if (said.has(message)) return
     said.add(message)
     setTimeout(() => said.delete(message), REPEAT_WARNING_MS).unref()
-    warn(message)
+    try {
+      warn(message)
+    } catch {
+      // A user's handler must not cost an answer that is paid for.
+    }
   }
 }

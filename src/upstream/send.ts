@@ -90,7 +90,9 @@ async function exchange(request: UpstreamRequest, url: URL, headers: Headers): P
     outgoing.once('socket', (socket) => (socket.connecting ? socket.once('connect', connected) : connected()))
     if (route?.timeoutMs)
       outgoing.setTimeout(route.timeoutMs, giveUp(`silent for ${route.timeoutMs / 1000} s`))
-    client.onGone(giveUp('the client hung up'))
+    let response: http.IncomingMessage | undefined
+    outgoing.once('response', (incoming) => (response = incoming))
+    client.onGone(() => response?.readableEnded || giveUp('the client hung up')())
     for (const chunk of body.chunks) outgoing.write(chunk)
     outgoing.end()
   })

@@ -147,14 +147,18 @@ describe("a hit's tool-call ids", () => {
   })
 
   test('change when the history already uses them', () => {
-    const [text, call] = partsAfter({ content: 'call_2', tool_calls: [{ id: 'call_2' }] }, 'call_1', 'call_2')
+    const [text, call] = partsAfter(
+      { content: 'Not call_22, but call_2', tool_calls: [{ id: 'call_2' }] },
+      'call_1',
+      'call_2',
+    )
     expect(call.id).toMatch(/^call_[0-9a-f]{9}$/)
-    expect(text.text).toBe('call_2')
+    expect(text.text).toBe(`Not call_22, but ${call.id}`)
   })
 
   test('follow the call that they refer to', () => {
-    expect(partsAfter({ content: 'See call_recorded.' }, 'call_recorded', 'call_minted')[0].text).toBe(
-      'See call_minted.',
+    expect(partsAfter({ content: 'See call_1recorded.' }, 'call_1recorded', 'call_2minted')[0].text).toBe(
+      'See call_2minted.',
     )
   })
 })
