@@ -42,7 +42,7 @@ async function rm(keys: string[], flags: CacheFlags & { run?: string[]; yes?: bo
   const runs = (flags.run ?? []).map(namedRun)
   if (keys.length + runs.length === 0) throw new UsageError('Name a key or a run, as in: reprise rm 3f9a')
   await withCache(flags, async (files) => {
-    const chosen = await resolveKeys(files, keys)
+    const chosen = await withProgress('Listing entries', (update) => resolveKeys(files, keys, update))
     for (const run of runs) chosen.push(await recordedBy(run, files))
     const ids = [...new Set(chosen.flat())]
     const { location } = files.recordings

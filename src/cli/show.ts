@@ -5,7 +5,7 @@ import { type ShownEntry, showEntry } from '../report/conversation.ts'
 import { renderEntries } from '../report/conversation-text.ts'
 import { printable } from '../report/printable.ts'
 import { examples, printJson, styleFor } from '../report/terminal.ts'
-import { addCacheFlags, type CacheFlags, print, withCache } from './upkeep.ts'
+import { addCacheFlags, type CacheFlags, print, withCache, withProgress } from './upkeep.ts'
 
 export function define(command: Command): void {
   command
@@ -26,7 +26,8 @@ export function define(command: Command): void {
 async function show(reference: string, flags: CacheFlags & { full?: boolean }): Promise<void> {
   const draws: ShownEntry[] = []
   await withCache(flags, async (files) => {
-    for (const id of (await resolveKeys(files, [reference])).flat()) {
+    const ids = await withProgress('Listing entries', (update) => resolveKeys(files, [reference], update))
+    for (const id of ids.flat()) {
       const entry = await showEntry(files.recordings, id).catch(reportUnreadable)
       if (entry) draws.push(entry)
     }

@@ -95,7 +95,9 @@ async function copyEntry(
     if (!request || request.missing.length > 0 || keyOf(request, request.fields, chain) !== file.entry.key)
       return 'incomplete'
     const entry = isSame ? there.entry : file.entry
-    if (await to.recordings.write(entry, request, { replace: there !== undefined })) return written
+    // In a MAS file, a write that replaces would also take the place of MAS's own answer to that prompt.
+    if (there && !to.store) await to.recordings.remove(id)
+    if (await to.recordings.write(entry, request, { replace: Boolean(there && to.store) })) return written
   }
   // Somebody recorded it in the meantime.
   return (await to.entry(id)) ? copyEntry(from, to, id, file, { replace }) : 'conflict'

@@ -17,13 +17,20 @@ export function shortId(id: string): string {
 }
 
 /** For each reference, its key's ids in order of draw. One that ends in `-N` means that draw alone. */
-export async function resolveKeys(files: CacheFiles, references: string[]): Promise<string[][]> {
+export async function resolveKeys(
+  files: CacheFiles,
+  references: string[],
+  onProgress?: (done: number) => void,
+): Promise<string[][]> {
   const wanted = references.map(parseReference)
   const partial = wanted.filter(({ start }) => start.length < KEY_LENGTH)
   const ids = new Set<string>()
   if (partial.length > 0) {
-    for await (const { id } of files.recordings.list())
+    let done = 0
+    for await (const { id } of files.recordings.list()) {
       if (partial.some(({ start }) => id.startsWith(start))) ids.add(id)
+      onProgress?.(++done)
+    }
   }
   for (const { start, draw } of wanted.filter((each) => !partial.includes(each)))
     for (const id of await drawsOf(files, start, draw)) ids.add(id)

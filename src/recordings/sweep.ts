@@ -72,7 +72,9 @@ class Newcomers {
   constructor(files: CacheFiles, survey: Survey) {
     this.files = files
     this.survey = survey
-    this.known = new Set(survey.entries.map(({ id }) => id))
+    this.known = new Set(
+      survey.entries.filter(({ recordedAt }) => !Number.isNaN(recordedAt)).map(({ id }) => id),
+    )
     const young = survey.entries.filter(({ recordedAt }) => recordedAt > survey.startedAt - WRITING_MS)
     this.wanted = young.flatMap(({ needs }) => needs.map(({ digest }) => digest))
   }
@@ -85,8 +87,14 @@ class Newcomers {
   async find(): Promise<void> {
     await visitAll(this.files.recordings.list(), async ({ id }) => {
       if (this.known.has(id)) return
-      this.known.add(id)
-      for (const digest of (await this.files.entry(id))?.needs ?? []) this.wanted.push(digest)
+      const file = await this.files.entry(id)
+      if (file?.kind === 'ours') {
+        this.known.add(id)
+        this.wanted.push(...file.needs)
+      } else {
+        // Not all that it mentions is a shared file to wait for, and it may yet be recorded again.
+        retain(file?.needs.flatMap((digest) => this.survey.shared.get(digest) ?? []) ?? [])
+      }
     })
     await this.follow()
   }

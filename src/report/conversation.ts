@@ -65,9 +65,19 @@ export function conversationOf(request: RequestRecord): Conversation {
     tools,
     turns: [
       ...turns.filter(({ parts }) => parts.length > 0),
-      ...request.messages.map(({ text }) => turnOf(parseJson(text))),
+      ...withToolNames(request.messages.map(({ text }) => turnOf(parseJson(text)))),
     ],
   }
+}
+
+/** Most protocols give a result only the id of its call. */
+function withToolNames(turns: Turn[]): Turn[] {
+  const names = new Map<string, string | undefined>()
+  for (const part of turns.flatMap(({ parts }) => parts)) {
+    if (part.type === 'tool-call' && part.id) names.set(part.id, part.name)
+    if (part.type === 'tool-result' && part.id) part.name ??= names.get(part.id)
+  }
+  return turns
 }
 
 /** A list of numbers is one input, given as tokens. */

@@ -33,7 +33,9 @@ test('a tool loop reads the same in every protocol', async () => {
       { role: 'assistant', parts: [{ type: 'tool-call', name: 'look', arguments: '{"path":"a.txt"}' }] },
       {
         role: 'tool',
-        parts: [{ type: 'tool-result', parts: [{ text: expect.stringContaining('all done') }] }],
+        parts: [
+          { type: 'tool-result', name: 'look', parts: [{ text: expect.stringContaining('all done') }] },
+        ],
       },
     ])
     expect(entry.answer, entry.protocol).toMatchObject([

@@ -1,5 +1,5 @@
 // The prune runs in this process, so that a test can act at an exact step of it. The recorder is a real server.
-import { watch } from 'node:fs'
+import { watch, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { expect, test } from 'vitest'
 import { CacheFiles } from '../../src/recordings/files.ts'
@@ -44,6 +44,18 @@ test('what is recorded while the prune waits for a yes stays, with all that it n
   expect(await prune(files, plan)).toMatchObject({ entries: { length: 1 }, sharedFiles: 0 })
   expect(await ids()).toHaveLength(4)
   await expectToReplay([...later, ask('refreshed')])
+})
+
+test('a damaged entry that is recorded again meanwhile keeps its shared files', async () => {
+  const { run, cache, pathOf, expectToReplay } = await project()
+  writeFileSync(pathOf((await run([chat('a', 'b')])).keys[0]!), '')
+  const files = await filesWith(cache)
+  const plan = await planAll(files)
+  expect(plan).toMatchObject({ entries: [], sharedFiles: 1 })
+  await run([chat('a', 'b')])
+
+  await prune(files, plan)
+  await expectToReplay([chat('a', 'b')])
 })
 
 test('a draw stays while the next is being recorded', async () => {

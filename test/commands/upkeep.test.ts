@@ -242,6 +242,21 @@ describe('copy', () => {
     expect((await json('prune', '--cache', file, '--max-size', '0', '--yes')).ids).toEqual(keys)
     expect(await ids('--cache', file)).toEqual([theirs])
   })
+
+  test("--replace leaves MAS's own answer to the same prompt", async () => {
+    const { cli, json, run, cwd } = await project()
+    const file = join(cwd, 'mas.json')
+    const read = () => JSON.parse(readFileSync(file, 'utf8'))
+    await run([ask('Name a river')], '--cache', file)
+    const [masKey] = Object.keys(read())
+    writeFileSync(file, JSON.stringify({ [masKey!]: { next_step: 'STOP', text: 'From MAS' } }))
+    await run([ask('Name a river')])
+    await cli('copy', '.reprise', file)
+    await run([ask('Name a river')], '--mode', 'record')
+
+    expect(await json('copy', '.reprise', file, '--replace')).toMatchObject({ replaced: 1 })
+    expect(read()[masKey!]).toEqual({ next_step: 'STOP', text: 'From MAS' })
+  })
 })
 
 describe('mode', () => {
