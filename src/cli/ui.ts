@@ -31,4 +31,6 @@ async function ui(flags: CacheFlags & { port?: string }): Promise<void> {
     await stopped
     inspector.close()
   })
+  // A search of a large cache may still be going on.
+  process.exit()
 }

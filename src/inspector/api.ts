@@ -28,8 +28,8 @@ import {
 
 const ENTRY = '/entries/:id{[0-9a-f]{64}(?:-[1-9][0-9]{0,8})?}'
 const CALL = '/runs/:run/calls/:number{[0-9]+}'
-const TIMELINE_CELLS = 160
-const BRANCH_CELLS = 40
+const RUN_CELLS = 160
+const FORK_CELLS = 80
 
 export function api(files: CacheFiles): Hono {
   const { recordings } = files
@@ -45,7 +45,8 @@ export function api(files: CacheFiles): Hono {
 
   get<RunData>('/runs/:run', async (c) => {
     const run = runOf(c)
-    return { run: await reader.row(run), timeline: timelineOf(run.calls(), TIMELINE_CELLS) }
+    const timeline = timelineOf(run.calls(), Math.ceil(run.calls().length / RUN_CELLS))
+    return { run: await reader.row(run), timeline }
   })
 
   get<CallsData>('/runs/:run/calls', async (c) => {
@@ -92,12 +93,13 @@ export function api(files: CacheFiles): Hono {
     const { forkOf } = await import('../report/fork.ts')
     const runs = [runOf(c, 'a'), runOf(c, 'b')] as const
     const fork = await forkOf(...runs, { ...choice, uncut: true })
+    const width = Math.ceil(Math.max(...runs.map((run) => run.calls().length)) / FORK_CELLS)
     const sides = fork.sides.map((side, i) => {
       const calls = runs[i]?.calls() ?? []
       const after = side.call ? calls.slice(calls.indexOf(side.call)) : []
-      return { ...side, request: undefined, timeline: timelineOf(after, BRANCH_CELLS) }
+      return { ...side, request: undefined, timeline: timelineOf(after, width) }
     })
-    return { ...fork, sides, trunk: timelineOf(runs[1].calls().slice(0, fork.shared), BRANCH_CELLS) }
+    return { ...fork, sides, trunk: timelineOf(runs[1].calls().slice(0, fork.shared), width) }
   })
 
   get<EntriesData>('/entries', async (c) => {

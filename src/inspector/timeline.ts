@@ -7,20 +7,20 @@ export interface Cell {
   kinds: Partial<Record<LoggedCall['kind'], number>>
   tokens: number
   /** Where a click leads: the first call that was no hit, if there is one. */
-  notable: Pick<LoggedCall, 'number' | 'kind' | 'why' | 'mode'>
+  notable: LoggedCall
 }
 
-export function timelineOf(calls: LoggedCall[], mostCells: number): Cell[] {
-  const width = Math.ceil(calls.length / mostCells)
+/** `width` is the number of calls in a cell. */
+export function timelineOf(calls: LoggedCall[], width: number): Cell[] {
   const cells: Cell[] = []
-  for (const [i, { number, kind, why, mode, usage }] of calls.entries()) {
-    if (i % width === 0)
-      cells.push({ first: number, last: number, kinds: {}, tokens: 0, notable: { number, kind, why, mode } })
+  for (const [i, call] of calls.entries()) {
+    const { number, kind, usage } = call
+    if (i % width === 0) cells.push({ first: number, last: number, kinds: {}, tokens: 0, notable: call })
     const cell = cells.at(-1) as Cell
     cell.last = number
     cell.kinds[kind] = (cell.kinds[kind] ?? 0) + 1
     cell.tokens += usage ? usage.input + usage.output : 0
-    if (cell.notable.kind === 'hit' && kind !== 'hit') cell.notable = { number, kind, why, mode }
+    if (cell.notable.kind === 'hit' && kind !== 'hit') cell.notable = call
   }
   return cells
 }

@@ -26,13 +26,9 @@ export function runPath(run: string): string {
   return `/runs/${encodeURIComponent(run)}`
 }
 
-export function isExplained(call: Pick<LoggedCall, 'kind' | 'why' | 'mode'>): boolean {
-  return needsExplaining(call as LoggedCall)
-}
-
 /** A miss opens on its reason, and any other call on its conversation. */
-export function callPath(run: string, call: Pick<LoggedCall, 'number' | 'kind' | 'why' | 'mode'>): string {
-  return `${runPath(run)}/calls/${call.number}${isExplained(call) ? '/why' : ''}`
+export function callPath(run: string, call: LoggedCall): string {
+  return `${runPath(run)}/calls/${call.number}${needsExplaining(call) ? '/why' : ''}`
 }
 
 export function forkPath(a: string, b: string): string {
@@ -54,6 +50,8 @@ export function useAddress(): { notice?: string } {
   useLayoutEffect(() => {
     addEventListener('popstate', (event) => setState({ ...event.state }))
     addEventListener('click', followLink)
+    // Keeps times such as "5 min ago" true.
+    setInterval(() => setState((old) => ({ ...old })), 30_000)
   }, [])
   return state
 }

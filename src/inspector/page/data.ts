@@ -3,6 +3,8 @@ import { useLayoutEffect, useState } from 'preact/hooks'
 const POLL_MS = 700
 /** A slow answer is asked for less often, so that watching a run never slows it much. */
 const REST_PER_WORK = 6
+const MOST_KEPT = 30
+const LONGEST_KEPT = 500_000
 const UNREACHABLE = 'The inspector does not answer. Start it again with `reprise ui`.'
 
 export interface Loaded<Data> {
@@ -10,10 +12,18 @@ export interface Loaded<Data> {
   error?: string | undefined
 }
 
-export async function ask(path: string, init?: RequestInit): Promise<string> {
+/** The latest small answers, so that going back shows a view at once and at its old scroll position. */
+const recent = new Map<string, string>()
+
+export async function ask(path: string, init: RequestInit): Promise<string> {
+  if (init.method) recent.clear()
   const response = await fetch(`/api${path}`, init).catch(() => Promise.reject(new Error(UNREACHABLE)))
   if (!response.ok) throw new Error(((await response.json()) as { error: string }).error)
-  return response.text()
+  const text = await response.text()
+  recent.delete(path)
+  if (!init.method && text.length < LONGEST_KEPT) recent.set(path, text)
+  for (const old of [...recent.keys()].slice(0, -MOST_KEPT)) recent.delete(old)
+  return text
 }
 
 /**
@@ -21,10 +31,14 @@ export async function ask(path: string, init?: RequestInit): Promise<string> {
  * What is shown stays until its successor is there.
  */
 export function useData<Data>(path: string, version?: string): Loaded<Data> & { isStale: boolean } {
-  const [state, setState] = useState<Loaded<Data> & { path: string }>({ path })
+  const [state, setState] = useState<Loaded<Data> & { path: string }>(() => ({
+    path,
+    data: (JSON.parse(recent.get(path) ?? 'null') as Data | null) ?? undefined,
+  }))
   useLayoutEffect(() => {
     const controller = new AbortController()
     const { signal } = controller
+    const isLive = version === 'live'
     let shown: string | undefined
     const load = async (): Promise<void> => {
       const started = performance.now()
@@ -36,10 +50,14 @@ export function useData<Data>(path: string, version?: string): Loaded<Data> & { 
         shown = undefined
         const { message } = error as Error
         if (!signal.aborted)
-          setState((old) => ({ path, data: old.path === path ? old.data : undefined, error: message }))
+          setState((old) => ({
+            path,
+            data: isLive && old.path === path ? old.data : undefined,
+            error: message,
+          }))
       }
       const rest = Math.max(POLL_MS, REST_PER_WORK * (performance.now() - started))
-      if (version === 'live') setTimeout(() => signal.aborted || void load(), rest)
+      if (isLive) setTimeout(() => signal.aborted || void load(), rest)
     }
     void load()
     return () => controller.abort()

@@ -82,16 +82,8 @@ export function Facts({
   )
 }
 
-export const KINDS: Record<LoggedCall['kind'], string> = {
-  hit: 'hit',
-  miss: 'miss',
-  refused: 'refused',
-  bypass: 'passed',
-  rejected: 'rejected',
-}
-
 export function Outcome({ kind }: Pick<LoggedCall, 'kind'>): VNode {
-  return <span class={`badge ${kind}`}>{KINDS[kind]}</span>
+  return <span class={`badge ${kind}`}>{kind}</span>
 }
 
 export function RunState({ run }: { run: RunRow }): VNode | null {

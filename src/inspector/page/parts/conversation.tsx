@@ -19,7 +19,7 @@ export function Transcript({ request, entry }: { request?: Conversation; entry?:
       ) : null}
       <section class="panel transcript" aria-label="Conversation">
         {request && <Setup request={request} />}
-        <LongList of={request?.turns ?? []} what="messages" head={2} tail={6}>
+        <LongList of={request?.turns ?? []} what="messages" head={2} tail={4}>
           {({ role, parts }, i) => <Turn key={i} role={role} parts={parts} />}
         </LongList>
         {entry && <Turn role="answer" parts={entry.answer} isAnswer />}
@@ -123,7 +123,7 @@ function BoxTitle({ kind, label = '', id = '' }: Title): VNode {
     <header>
       {kind && <span>{kind}</span>}
       {label && <b>{excerpt(label, 100)}</b>}
-      <small>{excerpt(id, 60)}</small>
+      <small>{excerpt(id.replace(/^\{\{reprise:(call-\d+)\}\}$/, '$1'), 60)}</small>
     </header>
   )
 }

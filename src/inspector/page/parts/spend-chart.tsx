@@ -7,6 +7,7 @@ import { here, queryValue, runPath } from '../address.ts'
 import { Facts, Panel, Tabs } from './common.tsx'
 
 const MOST_BARS = 40
+const MOST_LABELS = 10
 
 export const tokensOf = ({ inputTokens, outputTokens }: Amounts): number => inputTokens + outputTokens
 
@@ -39,7 +40,7 @@ export function SpendChart({ runs }: { runs: RunRow[] }): VNode {
         />
         <figure>
           <div class="bars" data-top={measure.scale(most)}>
-            {shown.map((run) => (
+            {shown.map((run, i) => (
               <a
                 href={runPath(run.id)}
                 tabindex={-1}
@@ -48,6 +49,9 @@ export function SpendChart({ runs }: { runs: RunRow[] }): VNode {
                 {isMoney && run.saved.unpriced + run.spent.unpriced > 0 && <small>?</small>}
                 <i class="hit" style={{ height: height(run.saved) }} />
                 <i class="miss" style={{ height: height(run.spent) }} />
+                {(shown.length - 1 - i) % Math.ceil(shown.length / MOST_LABELS) === 0 && (
+                  <time>{clockOf(run.startedAt)}</time>
+                )}
               </a>
             ))}
           </div>
@@ -61,6 +65,14 @@ export function SpendChart({ runs }: { runs: RunRow[] }): VNode {
       </div>
     </Panel>
   )
+}
+
+/** The time if it is today's, and otherwise the day. */
+function clockOf(time: string): string {
+  const date = new Date(time)
+  return date.toDateString() === new Date().toDateString()
+    ? date.toTimeString().slice(0, 5)
+    : date.toLocaleDateString('en', { month: 'short', day: 'numeric' })
 }
 
 function sum(parts: Amounts[]): Amounts {

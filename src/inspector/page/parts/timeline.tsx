@@ -3,9 +3,10 @@ import type { LoggedCall } from '../../../report/calls.ts'
 import { count } from '../../../report/words.ts'
 import type { Cell } from '../../timeline.ts'
 import { callPath } from '../address.ts'
-import { KINDS } from './common.tsx'
 
 type Kind = LoggedCall['kind']
+
+const KINDS: Kind[] = ['hit', 'bypass', 'miss', 'rejected', 'refused']
 
 /** A band of outcomes in order of arrival. With `tokens`, a bar above each shows its size. */
 export function Timeline({ run, cells, tokens }: { run: string; cells: Cell[]; tokens?: boolean }): VNode {
@@ -33,27 +34,24 @@ export function Timeline({ run, cells, tokens }: { run: string; cells: Cell[]; t
 }
 
 export function Legend({ cells }: { cells: Cell[] }): VNode {
-  const totals: Cell['kinds'] = {}
-  for (const [kind, calls] of cells.flatMap(kindsIn)) totals[kind] = (totals[kind] ?? 0) + calls
+  const kinds: Cell['kinds'] = Object.assign({}, ...cells.map((cell) => cell.kinds))
   return (
     <p class="legend">
-      {kindsIn({ kinds: totals }).map(([kind, calls]) => (
-        <span class={kind}>
-          {count(calls)} {KINDS[kind]}
-        </span>
+      {kindsIn({ kinds }).map(([kind]) => (
+        <span class={kind}>{kind}</span>
       ))}
     </p>
   )
 }
 
 function kindsIn({ kinds }: Pick<Cell, 'kinds'>): [Kind, number][] {
-  return (Object.keys(KINDS) as Kind[]).flatMap((kind) => (kinds[kind] ? [[kind, kinds[kind]]] : []))
+  return KINDS.flatMap((kind) => (kinds[kind] ? [[kind, kinds[kind]]] : []))
 }
 
 function describe(cell: Cell): string {
   const { first, last, notable, tokens } = cell
   const size = tokens > 0 ? `, ${count(tokens)} tokens` : ''
-  if (first === last) return `Call ${first}: ${KINDS[notable.kind]}${size}`
-  const kinds = kindsIn(cell).map(([kind, calls]) => `${count(calls)} ${KINDS[kind]}`)
+  if (first === last) return `Call ${first}: ${notable.kind}${size}`
+  const kinds = kindsIn(cell).map(([kind, calls]) => `${kind} × ${count(calls)}`)
   return `Calls ${first}–${last}: ${kinds.join(', ')}${size}`
 }

@@ -2,10 +2,11 @@ import type { VNode } from 'preact'
 import { shortId } from '../../../recordings/ids.ts'
 import { wasStored } from '../../../report/calls.ts'
 import { consequencesOf, factsOf } from '../../../report/explanation-text.ts'
+import { needsExplaining } from '../../../report/follow-on.ts'
 import { WHY_UNREPLAYABLE } from '../../../report/report.ts'
 import { count, duration } from '../../../report/words.ts'
 import type { CallData, MissData } from '../../views.ts'
-import { callPath, isExplained, runPath, useTitle } from '../address.ts'
+import { callPath, runPath, useTitle } from '../address.ts'
 import { useData } from '../data.ts'
 import { Facts, Notice, Outcome, Prose, Status, Step, Tabs, When } from '../parts/common.tsx'
 import { Transcript } from '../parts/conversation.tsx'
@@ -43,7 +44,7 @@ export function CallView({ id, number, why }: { id: string; number: string; why:
         <h1>Call {call.number}</h1>
         <Outcome kind={call.kind} />
         <nav class="steps" aria-label="Calls">
-          {isExplained(call) && <Tabs of={tabs} current={why ? 0 : 1} shortcut="w" />}
+          {needsExplaining(call) && <Tabs of={tabs} current={why ? 0 : 1} shortcut="w" />}
           <Step href={previous && callPath(run.id, previous)} shortcut="[">
             Previous
           </Step>
@@ -77,10 +78,11 @@ export function CallView({ id, number, why }: { id: string; number: string; why:
 
 /** Why the answer that this call got is not the one on the page, if it is not. */
 function absenceOf({ call, entry, problem }: CallData): string | undefined {
-  const { kind, notStored, why, detail, at, ms = 0 } = call
+  const { kind, notStored, why, detail, at, ms, usage } = call
   if (problem) return problem
   if (entry) {
-    const isReplaced = Date.parse(entry.recordedAt) > at + ms + REPLACED_AFTER_MS
+    const isAlike = entry.timing.totalMs === ms && entry.usage?.output === usage?.output
+    const isReplaced = !isAlike && Date.parse(entry.recordedAt) > at
     return isReplaced
       ? 'The entry was recorded again after this call, which may have got another answer.'
       : undefined
@@ -93,9 +95,6 @@ function absenceOf({ call, entry, problem }: CallData): string | undefined {
   const more = notStored?.detail ?? detail
   return `The answer was not stored: ${reason}${more ? ` (${more})` : ''}.`
 }
-
-/** A call can wait this long for its turn, and clocks can differ. */
-const REPLACED_AFTER_MS = 60_000
 
 function Miss({ path, linkTo }: { path: string; linkTo: (id: string) => VNode }): VNode {
   const loaded = useData<MissData>(path)

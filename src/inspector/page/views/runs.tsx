@@ -64,7 +64,7 @@ export function RunsView(): VNode {
           <thead>
             <tr>
               <th aria-label="Selected" />
-              <th>Command</th>
+              <th colspan={2}>Command</th>
               <th class="extra">Id</th>
               <th>Started</th>
               <th class="extra">Mode</th>
@@ -102,7 +102,9 @@ function RunLine(props: { run: RunRow; isSelected: boolean; onToggle: (id: strin
       <td class="wide">
         <a href={runPath(run.id)} data-row>
           {run.name}
-        </a>{' '}
+        </a>
+      </td>
+      <td class="number">
         <RunState run={run} />
       </td>
       <td class="extra dim mono">{run.id}</td>
