@@ -11,6 +11,7 @@ export function addSharedFlags(command: Command, names: readonly OptionName[] = 
     const option = new Option(argument ? `${flagOf(name)} <${argument}>` : flagOf(name), help)
     if (separator) option.argParser((value, earlier?: string[]) => [...(earlier ?? []), value])
     command.addOption(option)
+    if (name === 'cacheRead') command.option('--cache-read-only', "MAS's name for --mode strict")
     if (name === 'cacheRead' || name === 'cacheWrite') command.option(flagOf(name).replace('--', '--no-'))
   }
   return command
@@ -19,5 +20,6 @@ export function addSharedFlags(command: Command, names: readonly OptionName[] = 
 /** From the shared flags among a command's, and the environment. */
 export function settingsOf(flags: Record<string, unknown>, onWarning?: Options['onWarning']): Settings {
   const shared = Object.fromEntries(ALL.map((name) => [name, flags[name]])) as Options
+  if (flags.cacheReadOnly) shared.mode = 'strict'
   return resolveSettings({ ...shared, onWarning }, process.env, 'flag')
 }

@@ -1,5 +1,4 @@
 // How `reprise run` puts itself between a program and its providers.
-import { existsSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join, resolve } from 'node:path'
 import type { Run } from '../engine/run.ts'
@@ -11,8 +10,8 @@ import type { DotEnv } from './dot-env.ts'
 import type { Instance } from './instance.ts'
 import { OPTION_RULES, type OptionName, variableOf } from './options.ts'
 import { OUTER_RUN_VARIABLE, type OuterRun } from './outer-run.ts'
+import { placesOf } from './pipeline.ts'
 import { hasAnyKey, placeholders, recordedProviders } from './placeholders.ts'
-import { DEFAULT_CACHE } from './settings.ts'
 
 export interface ChildSetting {
   instance: Instance
@@ -39,7 +38,7 @@ export async function childEnvironment(setting: ChildSetting): Promise<Environme
   }
   const env: Environment = {
     ...settings.env,
-    ...inheritedOptions(setting),
+    ...(await inheritedOptions(setting)),
     ...(await keys(setting)),
     REPRISE_URL: proxyUrl,
     REPRISE_RUN_ID: run.values.runId?.[0] ?? settings.env.REPRISE_RUN_ID,
@@ -54,19 +53,15 @@ export async function childEnvironment(setting: ChildSetting): Promise<Environme
 }
 
 /** A door inside the run takes our options as its defaults, from whichever directory it works in. */
-function inheritedOptions({ instance: { settings, recordings }, flags }: ChildSetting): Environment {
-  const isDefault = resolve(recordings.location).startsWith(resolve(DEFAULT_CACHE))
-  const cache = (settings.cache as string | undefined) ?? (isDefault ? DEFAULT_CACHE : undefined)
-  const absoluteIfFile = (ref: string): string =>
-    existsSync(ref) && !/[,\s]/.test(resolve(ref)) ? resolve(ref) : ref
+async function inheritedOptions({ instance: { settings }, flags }: ChildSetting): Promise<Environment> {
+  const places = await placesOf(settings)
+  const cache = places.cache as string | undefined
   const options: Record<string, unknown> = {
     ...flags,
     report: undefined,
     cache: cache && (cache.includes('://') ? cache : resolve(cache)),
     workspace: settings.workspace && resolve(settings.workspace),
-    anchor: settings.anchor && resolve(settings.anchor),
-    infraRef: settings.infraRef?.map(absoluteIfFile),
-    runtimeRef: settings.runtimeRef?.map(absoluteIfFile),
+    anchor: places.anchor,
     upstream: flags.upstream && Object.entries(givenUpstreams(settings)).map((pair) => pair.join('=')),
   }
   const names = (Object.keys(OPTION_RULES) as OptionName[]).filter((name) => options[name] !== undefined)

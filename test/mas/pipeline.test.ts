@@ -226,6 +226,7 @@ describe("the built-in cache's switches", () => {
     ['off', { enabled: false, read: true }, {}, []],
     ['read', { enabled: false }, {}, ['--cache-read']],
     ['record', { read: true }, {}, ['--no-cache-read']],
+    ['strict', {}, {}, ['--cache-read-only']],
     ['strict', { enabled: false }, {}, ['--mode', 'strict', '--cache-write']],
   ])('%s from %j, %j and %j', async (mode, cache, env, args) => {
     const proxy = await serve({ cwd: project(runtime(cache)), env, args: ['--runtime-ref', 'r', ...args] })
