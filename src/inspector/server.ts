@@ -10,6 +10,7 @@ import { Hono } from 'hono'
 import { getMimeType } from 'hono/utils/mime'
 import { codeOf, messageOf, RepriseError, UsageError } from '../errors.ts'
 import type { CacheFiles } from '../recordings/files.ts'
+import { loadPrices } from '../report/prices.ts'
 import { api } from './api.ts'
 import { guard } from './guard.ts'
 
@@ -30,6 +31,7 @@ export async function startInspector(files: CacheFiles, port?: number): Promise<
     const cause = codeOf(error) === 'EADDRINUSE' ? 'it is in use' : messageOf(error)
     throw new UsageError(`Cannot listen on port ${port}: ${cause}. Leave --port out to get a free one.`)
   })
+
   return {
     url: `http://${HOST}:${(server.address() as AddressInfo).port}`,
     close: () => server.close().closeAllConnections(),
@@ -44,7 +46,11 @@ function appFor(files: CacheFiles): Hono {
     const headers = { 'content-type': getMimeType(name) ?? 'text/plain' }
     // Each view has an address, and the page finds the view from it.
     const paths = name === 'index.html' ? ['/', '/runs/*', '/fork/*', '/entries/*'] : [`/${name}`]
-    app.on('GET', paths, (c) => c.body(text, 200, headers))
+    app.on('GET', paths, (c) => {
+      // The first view needs them, and they can load while the browser is busy with the page.
+      setTimeout(() => void loadPrices())
+      return c.body(text, 200, headers)
+    })
   }
   app.notFound((c) => c.json({ error: 'The inspector has no such address.' }, 404))
   app.onError((error, c) =>

@@ -7,6 +7,7 @@ const FIRST_CHARACTERS = 1600
 const FIRST_LINES = /^(?:[^\n]*\n){18}/
 const MORE_CHARACTERS = 100_000
 const MORE_ITEMS = 200
+const FEWEST_FOLDED = 5
 
 export function More({ onClick, children }: { onClick: () => void; children: ComponentChildren }): VNode {
   return (
@@ -56,7 +57,7 @@ export function LongList<Item>({ of, what, head, tail = 0, children: draw }: Lis
   // More is opened on the side that has the most, which is where the reader is.
   const [from, to] = tail > head ? [head, of.length - tail - extra] : [head + extra, of.length - tail]
   const hidden = to - from
-  if (hidden < 2) return <>{of.map(draw)}</>
+  if (hidden < FEWEST_FOLDED) return <>{of.map(draw)}</>
   return (
     <>
       {of.slice(0, from).map(draw)}

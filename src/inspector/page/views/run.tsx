@@ -76,7 +76,7 @@ export function RunView({ id }: { id: string }): VNode {
               </figure>
             </div>
           </Panel>
-          {run.misses > 0 && <Misses id={run.id} version={version} />}
+
           <Calls run={run} version={version} />
         </>
       )}
@@ -167,34 +167,38 @@ function Calls({ run, version }: { run: RunRow; version: string }): VNode {
     </div>
   )
   return (
-    <Panel title="Calls" tools={tools}>
-      <Status of={loaded} />
-      {calls.length > 0 && (
-        <table aria-busy={loaded.isStale}>
-          <thead>
-            <tr>
-              <th class="number">#</th>
-              <th>Outcome</th>
-              <th>Last message</th>
-              {hasNames && <th class="extra">In</th>}
-              <th class="extra">Model</th>
-              <th class="number">Tokens in</th>
-              <th class="number">Out</th>
-              <th class="number extra" title="For a hit, as recorded">
-                Provider time
-              </th>
-              <th class="number extra">At</th>
-            </tr>
-          </thead>
-          <tbody>
-            {calls.map((call) => (
-              <CallLine key={call.number} run={run} call={call} hasNames={hasNames} />
-            ))}
-          </tbody>
-        </table>
-      )}
-      {only && loaded.data?.matching === 0 && <Empty title="No call missed" />}
-    </Panel>
+    <>
+      {/* Explaining takes longer than listing, so it starts second. */}
+      {run.misses > 0 && loaded.data && <Misses id={run.id} version={version} />}
+      <Panel title="Calls" tools={tools}>
+        <Status of={loaded} />
+        {calls.length > 0 && (
+          <table aria-busy={loaded.isStale}>
+            <thead>
+              <tr>
+                <th class="number">#</th>
+                <th>Outcome</th>
+                <th>Last message</th>
+                {hasNames && <th class="extra">In</th>}
+                <th class="extra">Model</th>
+                <th class="number">Tokens in</th>
+                <th class="number">Out</th>
+                <th class="number extra" title="For a hit, as recorded">
+                  Provider time
+                </th>
+                <th class="number extra">At</th>
+              </tr>
+            </thead>
+            <tbody>
+              {calls.map((call) => (
+                <CallLine key={call.number} run={run} call={call} hasNames={hasNames} />
+              ))}
+            </tbody>
+          </table>
+        )}
+        {only && loaded.data?.matching === 0 && <Empty title="No call missed" />}
+      </Panel>
+    </>
   )
 }
 
