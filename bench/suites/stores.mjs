@@ -24,7 +24,7 @@ export default async function stores(bench) {
   for (const [name, measure] of Object.entries(parts)) {
     if (!bench.wantsWorkload(name)) continue
     const valkey = await startValkey(bench)
-    await measure(bench, valkey).finally(valkey.stop)
+    await measure(bench, valkey).finally(() => valkey.stop())
   }
 }
 
@@ -108,7 +108,7 @@ async function slowStreams(bench, valkey) {
     const title = `slow-streams: ${count} at once, each a 30 KB request answered in 150 events`
     bench.report.table(title, ['', 'ms', 'CPU ms', 'peak MB'], [['recording', ms, cpuMs, peakMb]])
     bench.report.goals([{ what: 'peak memory', value: peakMb, under: 500, unit: ' MB' }])
-  }).finally(provider.stop)
+  }).finally(() => provider.stop())
 }
 
 /** Each round records new requests and replays them, so that whatever is kept for a key would pile up. */

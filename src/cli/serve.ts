@@ -6,6 +6,7 @@ import { Service, type Tenants } from '../proxy/service/service.ts'
 import { Site } from '../proxy/site.ts'
 import { renderReport } from '../report/reporter.ts'
 import { styleFor } from '../report/terminal.ts'
+import { insideOuterRun } from '../setup/addresses.ts'
 import { type Instance, openInstance } from '../setup/instance.ts'
 import { parseDuration, parsePort, parseSize } from '../setup/quantities.ts'
 import type { Settings } from '../setup/settings.ts'
@@ -40,7 +41,9 @@ async function serve(flags: Flags): Promise<void> {
   const maxInFlight = parseSize(flags.maxInFlight, '--max-in-flight')
   const log =
     flags.logFormat === 'json' ? new (await import('../proxy/service/json-log.ts')).JsonLog() : undefined
-  const settings = settingsOf(flags, log && ((message) => log.write('warn', 'warning', { message })))
+  const settings = insideOuterRun(
+    settingsOf(flags, log && ((message) => log.write('warn', 'warning', { message }))),
+  )
   const tenants = await tenantsFor(settings, flags)
   const instances = tenants.sites.map((site) => site.instance)
   const service = new Service(tenants, maxInFlight, log)

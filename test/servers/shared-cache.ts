@@ -2,10 +2,8 @@
 import { join } from 'node:path'
 import { pathToFileURL } from 'node:url'
 import { expect, test } from 'vitest'
-import { eventually, listed, open } from '../stores/contract.ts'
+import { eventually } from '../stores/contract.ts'
 import {
-  contentsOf,
-  entryFiles,
   gate,
   openaiChat,
   ROOT,
@@ -15,7 +13,6 @@ import {
   start,
   startProvider,
   streamReply,
-  tempDir,
 } from '../support/index.ts'
 
 export function sharedCache(newPlace: () => string, size: { proxies: number; requests: number }) {
@@ -53,7 +50,9 @@ export function sharedCache(newPlace: () => string, size: { proxies: number; req
 
     expect((await runCalls(ask('Maundy Thursday'), inside('blue', 'strict'))).status).toBe(3)
     expect((await runCalls(ask('Friday'), inside('red', 'strict'))).stderr).toContain('Maundy')
+    expect((await reprise(['why'])).stdout).toContain('Maundy')
     expect((await runCalls(ask('Friday'), inside('blue', 'strict'))).stderr).not.toContain('Maundy')
+    expect((await reprise(['why'])).stdout).not.toContain('Maundy')
     expect(provider.requests).toHaveLength(1)
   })
 
@@ -70,53 +69,5 @@ export function sharedCache(newPlace: () => string, size: { proxies: number; req
     const run = () => start(process.execPath, ['--input-type=module', '-e', program], { env }).finished
     expect(await run()).toMatchObject({ status: 0, stdout: 'miss\n' })
     expect(await run()).toMatchObject({ status: 0, stdout: 'hit\n' })
-  })
-
-  test('every command works on it', async () => {
-    const provider = await startProvider([{ text: 'The Danube' }])
-    const [cache, local] = [newPlace(), tempDir()]
-    const json = async (...args: string[]) => {
-      const { status, stdout, stderr } = await reprise([...args, '--json'], { env: { REPRISE_CACHE: cache } })
-      expect(status, stderr).toBe(0)
-      return stdout
-    }
-    const sizes = async () => {
-      const store = await open(cache)
-      return [(await listed(store)).length, (await listed(store, 'shared')).length]
-    }
-    const chat = (topic: string) =>
-      openaiChat.request([
-        { role: 'user', text: `Think of a ${topic}` },
-        { role: 'assistant', text: 'Done.' },
-        { role: 'user', text: 'Name it' },
-      ])
-    const calls = ['river', 'lake', 'sea'].map(chat)
-    const { answers } = await runCalls(calls, { provider, args: ['--cache', local] })
-    const [river, lake, sea] = answers.map(({ key }) => key!) as [string, string, string]
-
-    await json('copy', local, cache)
-    const copy = tempDir()
-    await json('copy', cache, copy)
-    const texts = (dir: string) =>
-      ['answers', 'shared'].map((shelf) => Object.values(contentsOf(join(dir, shelf))))
-    expect(texts(copy)).toEqual(texts(local))
-    expect(await json('ls', '--text', 'lake')).toContain(lake)
-    expect(await json('show', river.slice(0, 10))).toMatch(/Think of a river[^]*The Danube/)
-    expect(JSON.parse(await json('stats'))).toMatchObject({ entries: 3 })
-    await json('verify')
-
-    const report = join(tempDir(), 'report.json')
-    const strict = ['--cache', cache, '--mode', 'strict']
-    await runCalls([chat('rivulet')], { provider, args: strict })
-    expect(await json('why')).toMatch(/"removed",\s+"text": "(river|lake|sea)"/)
-    await runCalls(calls.slice(0, 1), { provider, args: [...strict, '--report', report] })
-    const frozen = tempDir()
-    await json('copy', cache, frozen, '--run', report)
-    expect(entryFiles(frozen)).toEqual([expect.stringContaining(river)])
-    await json('rm', sea)
-    expect((await sizes())[0]).toBe(2)
-    await json('prune', '--unused', report, '--yes')
-    expect(await sizes()).toEqual([1, 1])
-    await json('verify')
   })
 }

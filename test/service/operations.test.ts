@@ -5,12 +5,15 @@ import { text } from 'node:stream/consumers'
 import { expect, test } from 'vitest'
 import { eventually } from '../stores/contract.ts'
 import {
+  CLI,
   entryFiles,
   gate,
   openaiChat,
   type Proxy,
+  send,
   serve,
   startProvider,
+  startReprise,
   streamReply,
 } from '../support/index.ts'
 
@@ -112,7 +115,7 @@ test.each([
 test('requests beyond --max-in-flight wait their turn, and one that hangs up gives its place back', async () => {
   const { provider, release } = await holdingProvider()
   const proxy = await serve({ provider, args: ['--max-in-flight', '1MB'] })
-  const large = (i: number) => openaiChat.request(`${i} ${'x'.repeat(100_000)}`, { stream: true })
+  const large = (i: number) => openaiChat.request(`${i} ${'x'.repeat(60_000)}`, { stream: true })
   const answers = [0, 1, 2, 3, 4].map((i) => proxy.send(large(i)))
   await untilMetric(proxy, 'reprise_requests_waiting 3')
   const impatient = request(proxy.url + river.path, { method: 'POST' }).on('error', () => {})
@@ -142,4 +145,13 @@ test('an upload of unannounced length is told to retry when it outgrows the room
   await untilMetric(proxy, 'reprise_in_flight_bytes 0')
   expect((await proxy.send(upload)).status).toBe(200)
   expect(provider.requests).toHaveLength(2)
+})
+
+test('a proxy that is started inside a strict run is strict', async () => {
+  const inner = [process.execPath, CLI, 'serve', '--port', '0', '--mode', 'record']
+  const provider = await startProvider()
+  const run = startReprise(['run', '--mode', 'strict', '--', ...inner], { provider })
+  const [, url] = await run.printed(/listening on (\S+) /)
+  expect((await send(url!, river)).headers['x-reprise-error']).toBe('reprise_miss')
+  expect(provider.requests).toEqual([])
 })

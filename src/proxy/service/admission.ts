@@ -2,15 +2,15 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { RepriseError } from '../../errors.ts'
 
-/** A body is held as its bytes, as canonical text, and on its way to the store. */
-const COPIES = 3
+/** A body is held as its chunks, joined, as text, as canonical text, and on its way to the store. */
+const COPIES = 5
 /** Sockets, buffers and an answer of ordinary size. */
 const BYTES_PER_CALL = 128 * 1024
 /** How much JSON is taken to shrink, since its real size shows only after it is let in. */
 const COMPRESSION = 10
 const LONGEST_WAIT_MS = 30_000
 const MOST_WAITING = 2048
-const CROWD = 128
+const CROWDED_BYTES = 16 * 2 ** 20
 
 interface Waiter {
   bytes: number
@@ -65,7 +65,8 @@ export class Admission {
     refuse: (error: RepriseError) => void,
   ): void {
     this.held += bytes
-    if (++this.calls === CROWD) collectGarbageSooner()
+    this.calls++
+    if (this.calls > 1 && this.held > CROWDED_BYTES) collectGarbageSooner()
     let isOver = false
     // A request that is queued behind another on its connection closes without its response doing so.
     const release = (): void => {
@@ -126,7 +127,7 @@ export class Admission {
 let isCollectingSooner = false
 
 /**
- * V8 lets the heap grow to four times what is alive, which for a crowd of slow streams would void the bound.
+ * V8 lets the heap grow to four times what is alive, which under load would void the bound.
  * Set late, because a changed flag slows the loading of Node's own modules.
  */
 function collectGarbageSooner(): void {
