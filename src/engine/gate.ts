@@ -5,6 +5,8 @@ import { type AnswerEvent, eventEnds, type Framing, framingOf, parseEvent } from
 import type { ParsedAnswer, Protocol } from '../protocols/protocol.ts'
 
 export const LARGEST_ANSWER = 256 * 2 ** 20
+/** Each takes memory, however short it is. */
+export const MOST_EVENTS = 1_000_000
 /** So many to a chunk mark a stream that arrives at a model's pace. */
 const FEW_EVENTS = 4
 
@@ -34,7 +36,8 @@ export class Gate {
   take(chunk: Buffer): Buffer[] {
     if (this.unreadable) return [chunk]
     this.size += chunk.length
-    if (this.size > LARGEST_ANSWER) return [...this.giveUp('too-large'), chunk]
+    if (this.size > LARGEST_ANSWER || this.events.length > MOST_EVENTS)
+      return [...this.giveUp('too-large'), chunk]
     this.partial.push(chunk)
     // The end of the HTTP message is what such an answer holds back.
     if (this.framing === 'whole') return [chunk]

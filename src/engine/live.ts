@@ -7,7 +7,7 @@ import type { Timing } from '../recordings/entry.ts'
 import { type Answer, chunksOf } from '../upstream/exchange.ts'
 import { type Call, checkAnswer, type Next } from './call.ts'
 import type { Flight } from './flight.ts'
-import { Gate, LARGEST_ANSWER } from './gate.ts'
+import { Gate, LARGEST_ANSWER, MOST_EVENTS } from './gate.ts'
 import { Outbox } from './outbox.ts'
 import type { Live, NotStored } from './outcome.ts'
 import { lostClaim } from './refusals.ts'
@@ -115,7 +115,10 @@ async function conclude(
   if (gate.unreadable === 'too-large') {
     return {
       ...result,
-      notStored: { why: 'too-large', detail: `it is over ${LARGEST_ANSWER / 2 ** 20} MiB` },
+      notStored: {
+        why: 'too-large',
+        detail: `it is over ${LARGEST_ANSWER / 2 ** 20} MiB or ${MOST_EVENTS.toLocaleString('en-US')} events`,
+      },
     }
   }
   const encoding = sent.headers['content-encoding'] ?? 'identity'

@@ -3,6 +3,7 @@ import type { RequestFormat } from '../key/reader.ts'
 import { fieldText } from '../key/request.ts'
 import { advise } from './advice.ts'
 import { modelInPath, postsTo } from './endpoints.ts'
+import { eventEnds } from './events.ts'
 import { commonProblem, judgeReasons, judgeResult, UNFINISHED } from './judging.ts'
 import { indexOf, type Loose, numberOf, objectOf, objectsOf, stringOf, sumOf } from './loose.ts'
 import {
@@ -138,8 +139,9 @@ function judge(answer: ParsedAnswer): Verdict {
   const usage: Loose = {}
   let reason: unknown
   let model: string | undefined
+  let started = answer.framing === 'whole'
   let stopped = answer.framing === 'whole'
-  for (const { data } of answer.events) {
+  for (const { data, text } of answer.events) {
     const event = objectOf(data)
     const message = event.type === 'message_start' ? objectOf(event.message) : event
     model ??= stringOf(message.model)
@@ -148,7 +150,9 @@ function judge(answer: ParsedAnswer): Verdict {
     for (const [name, count] of Object.entries(objectOf(message.usage))) usage[name] = count ?? usage[name]
     if (event.type === 'content_block_start') openBlocks.add(event.index)
     if (event.type === 'content_block_stop') openBlocks.delete(event.index)
-    if (event.type === 'message_stop') stopped = true
+    if (event.type === 'message_start') started = true
+    // Anthropic's SDKs drop an event that no blank line ends.
+    if (event.type === 'message_stop') stopped = started && eventEnds(text, 'sse').length > 0
   }
   const problem = commonProblem(answer) ?? (stopped && openBlocks.size === 0 ? undefined : UNFINISHED)
   return { ...(problem ? { problem } : judgeReasons([reason], REASONS)), usage: usageOf(usage), model }

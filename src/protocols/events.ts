@@ -49,7 +49,8 @@ export function parseEvent(text: string, framing: Framing): AnswerEvent {
       else payload = payload === undefined ? field[2] : `${payload}\n${field[2]}`
     }
   } else {
-    payload = text.trim()
+    // Not `trim`, which also drops characters that no JSON parser takes for white space.
+    payload = /\S/.test(text) ? text.replace(/^\ufeff/, '') : undefined
   }
   return payload
     ? { text, name, payload, data: jsonOf(payload) }

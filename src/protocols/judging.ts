@@ -7,6 +7,7 @@ export const HOLDS_ERROR = 'it holds an error'
 
 /** JSON or HTML at the start of a line, outside any field of an event. */
 const STRAY_LINE = /(?:^|[\r\n])[{[<]/
+const CUT_FIELD = /(?:^|[\r\n])data:? ?[\r\n]*$/
 
 /** What is wrong with an answer whatever its protocol: no content, an event that is not JSON, or an error. */
 export function commonProblem({ events, framing }: ParsedAnswer): string | undefined {
@@ -19,7 +20,9 @@ export function commonProblem({ events, framing }: ParsedAnswer): string | undef
     if (typeof data !== 'object' || data === null) return 'it holds something other than JSON objects'
     empty = false
   }
-  return empty ? 'it is empty' : undefined
+  if (empty) return 'it is empty'
+  // OpenAI's SDK throws on a last line that was cut before its data.
+  return framing === 'sse' && CUT_FIELD.test(events.at(-1)?.text ?? '') ? UNFINISHED : undefined
 }
 
 export interface FinishReasons {

@@ -73,7 +73,7 @@ function findPrompt(text: string): { name: number; content: number } | undefined
     const name = scanner.position
     if (scanner.name() === 'prompt')
       return scanner.take('"') ? { name, content: scanner.position } : undefined
-    scanner.value(1)
+    scanner.part(1)
   } while (scanner.take(','))
   return undefined
 }

@@ -1,4 +1,5 @@
 // On a hit, the recorded attempt's paths and tool-call ids become this attempt's.
+import { alike, anObject, aText, listOf, mapOf, optional } from '../fits.ts'
 import { sha256 } from '../key/digest.ts'
 import type { KeyedRequest } from '../key/request.ts'
 import { spell } from '../key/spellings.ts'
@@ -117,26 +118,32 @@ function pathFor(
   { held }: KeyedRequest,
   attempt: ResolvedValues,
 ): string | undefined {
-  const alike = attempt[name]?.[place.path] ?? attempt[name]?.[0]
-  if (alike === undefined || held.has(alike)) return alike
+  const same = attempt[name]?.[place.path] ?? attempt[name]?.[0]
+  if (same === undefined || held.has(same)) return same
   for (const [path, heldName] of held) if (heldName === name) return path
-  return alike
+  return same
 }
 
+const aPlace = anObject({
+  ...alike(aText, 'name', 'form'),
+  ...alike(optional(aText), 'id', 'slash'),
+  ...alike(Number.isInteger, 'path', 'depth'),
+  spans: listOf(Number.isInteger),
+})
+const wellFormed = anObject({
+  values: optional(mapOf(listOf((path) => aText(path) && path !== ''))),
+  places: optional(listOf(aPlace)),
+  ids: optional(mapOf((number) => number === null || Number.isInteger(number))),
+  history: optional(listOf(aText)),
+})
+
 /** Whether these could have come from `bindingsOf`. */
-export function areBindings(bindings: Bindings | null): boolean {
-  const { values = {}, places = [], ids = {} } = bindings ?? { places: null }
-  const isPlace = (place: Place | null): boolean =>
-    typeof place?.depth === 'number' &&
-    place.depth <= 4 &&
-    Object.hasOwn(values, place.name) &&
-    place.spans?.length % 2 === 0 &&
-    Array.isArray(place.spans) &&
-    place.spans.every(Number.isInteger)
-  const areTexts = (texts: unknown): boolean =>
-    Array.isArray(texts) && texts.every((text) => text && typeof text === 'string')
-  if (!values || !ids || !Array.isArray(places)) return false
-  return places.every(isPlace) && Object.values(values).every(areTexts)
+export function areBindings(bindings: Bindings): boolean {
+  if (!wellFormed(bindings)) return false
+  const { values = {}, places = [] } = bindings
+  return places.every(
+    ({ name, depth, spans }) => Object.hasOwn(values, name) && depth <= 4 && spans.length % 2 === 0,
+  )
 }
 
 /** An id from the history follows its number; a new one changes only if this history already uses it. */

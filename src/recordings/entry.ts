@@ -1,7 +1,8 @@
 // One recorded answer. docs/format.md describes each member.
 import { messageOf, RepriseError } from '../errors.ts'
+import { alike, aNumber, anObject, aText, listOf, optional } from '../fits.ts'
 import { sha256 } from '../key/digest.ts'
-import type { AnswerPart } from '../protocols/assemble.ts'
+import { type AnswerPart, textOfPart } from '../protocols/assemble.ts'
 import type { Usage } from '../protocols/protocol.ts'
 import { areBindings, type Bindings } from '../protocols/rebinding.ts'
 import { isPacked, type PackedEvents, unpack } from './packing.ts'
@@ -112,12 +113,33 @@ export function decodeForHit(bytes: Buffer, id: string, place: () => string): En
   return decodeEntry(bytes, id, place)
 }
 
+const anyText = optional(aText)
+export const aUsage = anObject({
+  ...alike(aNumber, 'input', 'output'),
+  ...alike(optional(aNumber), 'cacheRead', 'cacheWrite', 'reasoning'),
+})
+const MEMBERS = Object.entries({
+  ...alike(aText, 'key', 'protocol'),
+  ...alike(anyText, 'model', 'run'),
+  draw: aNumber,
+  timing: anObject(alike(aNumber, 'firstByteMs', 'totalMs')),
+  usage: optional(aUsage),
+  assembled: optional(
+    listOf(
+      (part) =>
+        anObject({ ...alike(anyText, 'id', 'name'), type: aText })(part) &&
+        aText(textOfPart(part as AnswerPart)),
+    ),
+  ),
+})
+
 function flawOf(entry: Entry, id: string): string | undefined {
+  for (const [name, check] of MEMBERS)
+    if (!check(entry[name as keyof Entry])) return `its ${name} is not valid`
   if (entryId(entry.key, entry.draw) !== id) return 'it belongs under another name'
   if (entry.status !== 200) return 'its status is not 200'
   if (!isHeaderText(entry.contentType)) return 'its contentType is not valid'
   if (!isHeaderText(entry.recordedAt)) return 'its recordedAt is not valid'
-  if (typeof entry.timing?.totalMs !== 'number') return 'its timing is not valid'
   if (entry.bindings !== undefined && !areBindings(entry.bindings)) return 'its bindings are not valid'
   const { events, text, base64 } = (entry.answer ?? {}) as Record<string, unknown>
   const whole = Array.isArray(events)

@@ -6,6 +6,7 @@ import { join } from 'node:path'
 import { sha256 } from '../key/digest.ts'
 import type { Environment } from '../key/values.ts'
 import type { CallContext, CallResult } from './calls.ts'
+import { IS_LINE, isSummary } from './log-checks.ts'
 import { latestFirst, namesIn, stateDirectory } from './state.ts'
 import type { Totals } from './totals.ts'
 
@@ -79,7 +80,7 @@ export function readSummaries(folder: string): (WriterSummary | null)[] {
   return namesIn(folder)
     .filter((name) => name.endsWith('.json'))
     .map((name) => parsed<WriterSummary>(textOf(join(folder, name)))[0])
-    .map((summary) => (summary?.format === LOG_FORMAT ? summary : null))
+    .map((summary) => (summary?.format === LOG_FORMAT && isSummary(summary) ? summary : null))
     .sort((a, b) => (a?.startedAt ?? 0) - (b?.startedAt ?? 0))
 }
 
@@ -88,7 +89,8 @@ export function readJournal<Line>(folder: string, name: JournalName): Line[] {
   return [`${path}.old`, path].flatMap((each) =>
     textOf(each)
       .split('\n')
-      .flatMap(parsed<Line>),
+      .flatMap(parsed<Line>)
+      .filter(IS_LINE[name]),
   )
 }
 

@@ -7,6 +7,7 @@ import type { Environment } from '../key/values.ts'
 import { entryId, fileText } from '../recordings/entry.ts'
 import { type LoggedCall, wasStored } from './calls.ts'
 import type { Explanation } from './explanation.ts'
+import { isReport } from './log-checks.ts'
 import {
   type CallBatch,
   LOG_FORMAT,
@@ -160,11 +161,11 @@ function readReportFile(path: string): RunLog {
   } catch (error) {
     throw refusal(error instanceof SyntaxError ? 'it is not whole JSON' : messageOf(error))
   }
-  if (Number(file?.format) > LOG_FORMAT)
+  if (typeof file?.format === 'number' && file.format > LOG_FORMAT)
     throw new UsageError(`${path} was written by a newer release. Upgrade llm-reprise to read it.`)
   const { log, explanations = [] } = file ?? {}
-  if (!log?.summary?.totals || !Array.isArray(log.calls) || !Array.isArray(log.requests))
-    throw refusal('it has no log of calls')
+  if (!log) throw refusal('it has no log of calls')
+  if (!isReport(file)) throw refusal('its log of calls is damaged')
   return {
     ...log.summary,
     calls: () => log.calls,

@@ -1,4 +1,5 @@
 // Running totals of calls: plain data of bounded size, which can be stored and added up across processes.
+import { alike, aNumber, anObject, aText, listOf, mapOf, optional } from '../fits.ts'
 import type { Usage } from '../protocols/protocol.ts'
 import { type CallContext, type CallResult, isFree, isMiss, OVER_BUDGET, wasStored } from './calls.ts'
 
@@ -77,6 +78,23 @@ const MOST_METERS = 2000
 const MOST_ADVICE = 10
 /** Some models cost more above a prompt length, so long prompts are metered by the thousand tokens. */
 const SHORT_PROMPT = 16_000
+
+export const areTotals = anObject({
+  ...alike(aNumber, ...COUNTS),
+  meters: mapOf(
+    anObject({
+      ...alike(aNumber, ...AMOUNTS),
+      ...alike(optional(aText), 'protocol', 'model', 'answeredBy'),
+      destination: aText,
+      side: (side) => side === 'saved' || side === 'spent',
+    }),
+  ),
+  unreplayable: mapOf(
+    anObject({ ...alike(aText, 'reason', 'example'), calls: aNumber, detail: optional(aText) }),
+  ),
+  advice: listOf(aText),
+  emptyCache: optional(aText),
+})
 
 export function noTotals(): Totals {
   return { ...NO_COUNTS, meters: {}, unreplayable: {}, advice: [] }
