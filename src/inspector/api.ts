@@ -28,6 +28,8 @@ import {
 
 const ENTRY = '/entries/:id{[0-9a-f]{64}(?:-[1-9][0-9]{0,8})?}'
 const CALL = '/runs/:run/calls/:number{[0-9]+}'
+/** A screenful. Pricing every logged run can take a second, so the page asks for these first. */
+const FIRST_RUNS = 20
 const RUN_CELLS = 160
 const FORK_CELLS = 80
 
@@ -41,7 +43,9 @@ export function api(files: CacheFiles): Hono {
   const get = <Data extends object>(path: string, read: (c: Context) => Promise<Data>): void =>
     void app.get(path, async (c) => c.json((await read(c)) as object))
 
-  get<RunsData>('/runs', async () => ({ runs: await reader.all() }))
+  get<RunsData>('/runs', async (c) => ({
+    runs: await reader.latest(c.req.query('only') === 'first' ? FIRST_RUNS : undefined),
+  }))
 
   get<RunData>('/runs/:run', async (c) => {
     const run = runOf(c)

@@ -22,8 +22,8 @@ export class RunReader {
   }
 
   /** The latest to start goes first, so that runs in progress keep their places. */
-  async all(): Promise<RunRow[]> {
-    const runs = listRuns().sort((a, b) => Date.parse(b.startedAt) - Date.parse(a.startedAt))
+  async latest(limit?: number): Promise<RunRow[]> {
+    const runs = listRuns({ limit }).sort((a, b) => Date.parse(b.startedAt) - Date.parse(a.startedAt))
     return Promise.all(runs.map((run) => this.row(run)))
   }
 

@@ -1,7 +1,10 @@
+import { cpSync } from 'node:fs'
+import { join } from 'node:path'
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { rowsOf } from '../../src/inspector/page/diff-rows.ts'
 import { indent } from '../../src/inspector/page/indent.ts'
+import { logsFolder } from '../../src/report/log-files.ts'
 import { wordDiff } from '../../src/report/word-diff.ts'
 import { openaiChat, type Turn } from '../support/index.ts'
 import { expectText, expectTexts, newPage, newProject } from './support.ts'
@@ -25,6 +28,21 @@ test('one miss among thousands of calls shows, and going back keeps the place', 
   await expect.poll(() => page.evaluate('scrollY'), { timeout: 30_000 }).toBeGreaterThan(2000)
   await page.locator('.timeline a.miss').last().click()
   await expectTexts(page.locator('h1')).toEqual(['Call 1777'])
+})
+
+test('every run is listed, the chart holds the latest, and a filter narrows both', async () => {
+  const project = await newProject()
+  const { id } = await project.run([openaiChat.request('Name a river')])
+  const logs = logsFolder(project.env)
+  for (let i = 0; i < 59; i++) cpSync(join(logs, id), join(logs, `copy-${i}`), { recursive: true })
+  const { page } = await newPage()
+  await page.goto((await project.ui()).url)
+  await expectTexts(page.locator('tbody tr')).toHaveLength(60)
+  expect(await page.locator('.bars a').count()).toBe(40)
+  await page.getByLabel('Filter the runs').pressSequentially('COPY-5')
+  await page.reload()
+  await expectTexts(page.locator('tbody tr')).toHaveLength(10)
+  expect(await page.locator('.bars a').count()).toBe(10)
 })
 
 test('a huge message and a long history are shown a part at a time', async () => {

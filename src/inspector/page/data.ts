@@ -15,6 +15,10 @@ export interface Loaded<Data> {
 /** The latest small answers, so that going back shows a view at once and at its old scroll position. */
 const recent = new Map<string, string>()
 
+export function wasLoaded(path: string): boolean {
+  return recent.has(path)
+}
+
 export async function ask(path: string, init: RequestInit): Promise<string> {
   if (init.method) recent.clear()
   const response = await fetch(`/api${path}`, init).catch(() => Promise.reject(new Error(UNREACHABLE)))
@@ -40,6 +44,7 @@ export function useData<Data>(path: string, version?: string): Loaded<Data> & { 
     const { signal } = controller
     const isLive = version === 'live'
     let shown: string | undefined
+    let tookBefore = 0
     const load = async (): Promise<void> => {
       const started = performance.now()
       try {
@@ -56,7 +61,10 @@ export function useData<Data>(path: string, version?: string): Loaded<Data> & { 
             error: message,
           }))
       }
-      const rest = Math.max(POLL_MS, REST_PER_WORK * (performance.now() - started))
+      const took = performance.now() - started
+      // One slow answer may only have been the first.
+      const rest = Math.max(POLL_MS, REST_PER_WORK * Math.min(took, tookBefore))
+      tookBefore = took
       if (isLive) setTimeout(() => signal.aborted || void load(), rest)
     }
     void load()

@@ -1,16 +1,19 @@
 import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
+import { useEffect, useState } from 'preact/hooks'
 import { money } from '../../../report/report-text.ts'
 import { count, percent } from '../../../report/words.ts'
 import type { RunRow, RunsData } from '../../views.ts'
 import { forkPath, go, here, queryValue, runPath, useTitle } from '../address.ts'
-import { useData } from '../data.ts'
+import { useData, wasLoaded } from '../data.ts'
 import { Empty, Panel, RunState, Status, Step, When } from '../parts/common.tsx'
 import { SpendChart } from '../parts/spend-chart.tsx'
 
 export function RunsView(): VNode {
   useTitle('Runs')
-  const loaded = useData<RunsData>('/runs', 'live')
+  const [wantsAll, setWantsAll] = useState(() => wasLoaded('/runs'))
+  const loaded = useData<RunsData>(wantsAll ? '/runs' : '/runs?only=first', 'live')
+  const hasData = loaded.data !== undefined
+  useEffect(() => setWantsAll((old) => old || hasData), [hasData])
   const [selected, setSelected] = useState(() => [queryValue('with')].filter((id) => id !== undefined))
   const all = loaded.data?.runs
   if (!all) return <Status of={loaded} />
