@@ -14,6 +14,7 @@ export default defineConfig({
     target: ['chrome123', 'firefox120', 'safari17.5'],
     // The page shares a few small functions with the commands, and takes nothing else from their files.
     rolldownOptions: {
+      checks: { bundlerTimings: false },
       external: /^node:/,
       treeshake: { moduleSideEffects: (id) => /[\\/]inspector[\\/]page[\\/]/.test(id) },
     },
