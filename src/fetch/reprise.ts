@@ -3,7 +3,7 @@ import { UsageError } from '../errors.ts'
 import type { RunReport } from '../report/reporter.ts'
 import { checkRunOptions, type OwnRunOptions } from '../setup/runs.ts'
 import { type Library, StrictMissError } from './library.ts'
-import { callTool, toolRequest } from './tool.ts'
+import { callTool, copyOf, toolRequest } from './tool.ts'
 
 export interface RunResult<Value> {
   value: Value
@@ -96,8 +96,9 @@ function tool<Args extends unknown[], Result>(
   if (!name || typeof name !== 'string' || typeof live !== 'function')
     throw new UsageError("cache.tool() takes a name and a function, as in cache.tool('search', search).")
   return async function (this: unknown, ...args): Promise<Awaited<Result>> {
-    const call = { name, args, live: () => live.apply(this, args) }
+    const call = { name, args, live: () => live.apply(this, asGiven) }
     const body = toolRequest(call)
+    const asGiven = copyOf(args)
     return (await library.use(({ instance }, own) =>
       callTool(instance.engine, own, call, body),
     )) as Awaited<Result>

@@ -25,6 +25,13 @@ export function toolRequest({ name, args }: ToolCall): Body {
   return Body.from(exactJson(request, `An argument of the tool "${name}"`))
 }
 
+/** The tool starts only after the look-up, and must get the arguments that the key has. Call after `toolRequest`. */
+export function copyOf<Value>(value: Value): Value {
+  if (typeof value !== 'object' || value === null || value instanceof AbortSignal) return value
+  if (Array.isArray(value)) return value.map(copyOf) as Value
+  return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, copyOf(each)])) as Value
+}
+
 export async function callTool(engine: Engine, run: Run, call: ToolCall, body: Body): Promise<unknown> {
   const path = encodeURIComponent(call.name)
   let thrown: { error: unknown } | undefined
@@ -64,7 +71,7 @@ function exactJson(root: object, subject: string): string {
     const value = this[name]
     // Frameworks pass one beside a tool's input, and it says nothing about the result.
     if (value instanceof AbortSignal) return undefined
-    const lost = lostInJson(value, Array.isArray(this))
+    const lost = lostInJson(value, Array.isArray(this)) ?? (value !== written && 'a toJSON method')
     if (!lost) return written
     const remedy = 'Use only plain objects, arrays, strings, finite numbers, booleans and null.'
     throw new RepriseError('reprise_tool', `${subject} holds ${lost}, which cannot be recorded. ${remedy}`)
