@@ -5,6 +5,7 @@
  * node --import llm-reprise/register agent.js
  */
 import { Agent } from 'node:http'
+import { getEnvironmentData, isMainThread, setEnvironmentData } from 'node:worker_threads'
 import { capture } from './preload/capture.ts'
 import { joinRun } from './preload/join.ts'
 import { exitStatusOf, renderReport } from './report/reporter.ts'
@@ -16,16 +17,24 @@ import { hasAnyKey, placeholders } from './setup/placeholders.ts'
 import { resolveSettings } from './setup/settings.ts'
 
 const REGISTERED = Symbol.for('llm-reprise.registered')
+const WORKERS_STATUS = 'llm-reprise.status'
 
 function register(): void {
   const dotEnv = readDotEnv(process.env)
   const { library, strict } = capture(resolveSettings({}), dotEnv)
   if (strict) Object.assign(process.env, placeholders(dotEnv, hasAnyKey(dotEnv) ? [] : undefined))
+  // A worker thread's exit status is not the process's, so it leaves its own here.
+  const shared = (getEnvironmentData(WORKERS_STATUS) ??
+    new Uint8Array(new SharedArrayBuffer(1))) as Uint8Array
+  setEnvironmentData(WORKERS_STATUS, shared)
   // Each call reports a failure to open.
-  library.use(({ instance }) => reportAtExit(instance)).catch(() => {})
+  library.use(({ instance }) => reportAtExit(instance, shared)).catch(() => {})
 }
 
-function reportAtExit({ reporter }: Instance): void {
+function reportAtExit({ engine, reporter }: Instance, workersStatus: Uint8Array): void {
+  // After each call, since a pool ends its workers without notice.
+  if (!isMainThread)
+    engine.observe({ call: () => void (workersStatus[0] ||= exitStatusOf(reporter.counts())) })
   process.on('beforeExit', function report() {
     if (reporter.counts().calls === 0) return
     process.off('beforeExit', report)
@@ -35,7 +44,7 @@ function reportAtExit({ reporter }: Instance): void {
   })
   // Also after `process.exit()`, which leaves no time for a report.
   process.on('exit', (status) => {
-    process.exitCode = status || exitStatusOf(reporter.counts())
+    process.exitCode = status || exitStatusOf(reporter.counts()) || (isMainThread ? workersStatus[0] : 0)
   })
 }
 
