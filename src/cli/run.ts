@@ -1,3 +1,7 @@
+import { randomUUID } from 'node:crypto'
+import { rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
 import { type Command, Option } from 'commander'
 import { mintRunId } from '../engine/run.ts'
 import { UsageError } from '../errors.ts'
@@ -10,6 +14,8 @@ import { BaseUrls } from '../setup/base-urls.ts'
 import { childEnvironment } from '../setup/child-environment.ts'
 import { readDotEnv } from '../setup/dot-env.ts'
 import { openInstance } from '../setup/instance.ts'
+import { withKeyCheck } from '../setup/key-check.ts'
+import { announceMode } from '../setup/mode-switch.ts'
 import { outerRunOf } from '../setup/outer-run.ts'
 import { parsePort, wrongValue } from '../setup/quantities.ts'
 import { workspaceOf } from '../setup/workspace.ts'
@@ -34,26 +40,42 @@ export function define(command: Command): void {
   addSharedFlags(command).action(run)
 }
 
-async function run([program, ...args]: string[], flags: { port: string; clock?: string }): Promise<void> {
+async function run(
+  [program, ...args]: string[],
+  flags: { port: string; clock?: string; mode?: string },
+): Promise<void> {
   if (!program) throw new UsageError('Name the command to run, as in: reprise run -- npm test')
   const port = parsePort(flags.port, '--port')
   const outer = outerRunOf(process.env)
   const clockOffsetMs = flags.clock ? parseClock(flags.clock) - Date.now() : outer?.clockOffsetMs
   const dotEnv = readDotEnv(process.env, args)
   const baseUrls = new BaseUrls(insideOuterRun(settingsOf(flags)), dotEnv)
-  const { settings } = baseUrls
+  const settings = withKeyCheck(baseUrls.settings, baseUrls.guesses)
   for (const doubt of baseUrls.doubts) settings.warn(doubt)
 
   const id = mintRunId()
   const name = nameOf(program, args)
   const instance = await openInstance(settings, outer?.command ?? id)
+  const modeFile = join(tmpdir(), `reprise-mode-${randomUUID()}`)
   try {
     const values = { workspace: workspaceOf(settings), runId: settings.values.runId ?? id }
     const attempt = instance.engine.openRun({ id, name, values })
-    const proxy = await startProxy(new Site(instance, attempt), { host: '127.0.0.1', port })
+    const site = new Site(instance, attempt, () => announceMode(modeFile, attempt.mode))
+    // Otherwise the doors inside would take an earlier switch of the outer run over this flag.
+    if (outer && flags.mode) announceMode(modeFile, attempt.mode)
+    const proxy = await startProxy(site, { host: '127.0.0.1', port })
     let status: number
     try {
-      const setting = { instance, run: attempt, proxyUrl: proxy.url, baseUrls, dotEnv, flags, clockOffsetMs }
+      const setting = {
+        instance,
+        run: attempt,
+        proxyUrl: proxy.url,
+        baseUrls,
+        dotEnv,
+        flags,
+        clockOffsetMs,
+        modeFile,
+      }
       const env = { ...(await childEnvironment(setting)), ...instance.reporter.begin(name) }
       status = await execute(program, args, env)
     } finally {
@@ -63,6 +85,7 @@ async function run([program, ...args]: string[], flags: { port: string; clock?: 
     process.stderr.write(renderReport(report, styleFor(process.stderr)))
     process.exitCode = status || exitStatusOf(report)
   } finally {
+    rmSync(modeFile, { force: true })
     await instance.close()
   }
 }

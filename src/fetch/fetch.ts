@@ -3,9 +3,10 @@ import { type Engine, errorAnswer } from '../engine/engine.ts'
 import type { Run } from '../engine/run.ts'
 import { RepriseError } from '../errors.ts'
 import type { Addresses } from '../setup/addresses.ts'
-import { type Answer, Client } from '../upstream/exchange.ts'
+import { type Answer, Client, type Send } from '../upstream/exchange.ts'
 import type { Target } from '../upstream/routes.ts'
 import { type FetchInput, isRequest, urlOf } from './input.ts'
+import { sendThrough } from './own-transport.ts'
 import { readRequest } from './request.ts'
 import { responseOf } from './response.ts'
 
@@ -41,7 +42,12 @@ export class FetchDoor {
     if (!target) return this.ordinaryFetch(input, given)
 
     signal?.addEventListener('abort', hangUp, { once: true })
-    const answered = this.ask(target, readRequest(input, init, this.engine.maxBody), client, run)
+    const { dispatcher, redirect = isRequest(input) ? input.redirect : 'follow' } = init
+    const send =
+      dispatcher || redirect !== 'follow'
+        ? sendThrough(this.ordinaryFetch, { dispatcher, redirect })
+        : undefined
+    const answered = this.ask(target, readRequest(input, init, this.engine.maxBody), client, run, send)
     if (!signal) return responseOf(await answered, caller)
     const answer = await new Promise<Answer>((resolve, reject) => {
       answered.then(resolve, reject)
@@ -55,11 +61,12 @@ export class FetchDoor {
     sent: ReturnType<typeof readRequest>,
     client: Client,
     run: Run,
+    send: Send | undefined,
   ): Promise<Answer> {
-    if ('then' in sent) return sent.then((read) => this.ask(target, read, client, run))
+    if ('then' in sent) return sent.then((read) => this.ask(target, read, client, run, send))
     const { route, url, path } = target
     const { method, headers, body } = sent
-    return this.engine.handle({ method, url, path, route, headers, body, client, run })
+    return this.engine.handle({ method, url, path, route, headers, body, client, run, send })
   }
 
   private targetOf(url: string): Target | undefined {

@@ -7,6 +7,8 @@ import type { Environment } from '../key/values.ts'
 import { type RunReport, renderReport } from '../report/reporter.ts'
 import { Addresses, insideOuterRun } from '../setup/addresses.ts'
 import { type Instance, openInstance } from '../setup/instance.ts'
+import { withKeyCheck } from '../setup/key-check.ts'
+import { followOuterMode } from '../setup/mode-switch.ts'
 import { outerRunOf } from '../setup/outer-run.ts'
 import { resolveSettings, type Settings } from '../setup/settings.ts'
 import { workspaceOf } from '../setup/workspace.ts'
@@ -56,6 +58,7 @@ export class Library {
   private readonly context = new AsyncLocalStorage<Run>()
   private readonly opening: Promise<Opened>
   private opened: Opened | undefined
+  private followMode: (() => void) | undefined
   private closing: Promise<void> | undefined
 
   constructor(settings: Settings, options: LibraryOptions = {}) {
@@ -69,10 +72,12 @@ export class Library {
 
   private async open(ordinaryFetch: typeof fetch): Promise<Opened> {
     const outer = outerRunOf(this.settings.env)
-    const instance = await openInstance(this.settings, outer?.command ?? this.options.command)
+    const settings = outer ? withKeyCheck(this.settings, outer.guesses) : this.settings
+    const instance = await openInstance(settings, outer?.command ?? this.options.command)
     const { engine } = instance
     const workspace = this.settings.values.workspace ?? outer?.workspace
     const base = outer ? engine.openRun({ values: { workspace } }) : engine.root
+    if (outer) this.followMode = followOuterMode(settings.env, base, settings.mode)
     return { instance, base, door: new FetchDoor(engine, new Addresses(instance), ordinaryFetch) }
   }
 
@@ -81,6 +86,7 @@ export class Library {
     if (this.closing) throw new UsageError('This cache is closed. Make another with createReprise().')
     const run = this.currentRun()
     const opened = this.opened ?? (await this.ready())
+    this.followMode?.()
     return action(opened, run ?? this.options.outsideRun?.(opened) ?? opened.base)
   }
 
@@ -97,6 +103,7 @@ export class Library {
   }
 
   setMode(mode: Mode): void {
+    this.followMode?.()
     const run = this.currentRun() ?? this.opened?.base
     if (run) return run.setMode(mode)
     // The engine is still opening. What its options already forbid is refused now.

@@ -1,5 +1,5 @@
 // Which of a program's requests are calls to a provider, and where they go in its place.
-import { AZURE_RESOURCE, type KnownAddress, routedPath } from '../setup/outer-run.ts'
+import { isRouteless, type KnownAddress, routedPath } from '../setup/outer-run.ts'
 import { listedOrigin } from '../upstream/providers.ts'
 
 /** Its requests are signed, so they cannot be cached. Only strict mode stops them. */
@@ -36,10 +36,10 @@ export class Catcher {
     const path = routedPath(addresses, listedOrigin(url.origin) + url.pathname + url.search)
     if (path) return proxyUrl ? new URL(proxyUrl + path) : 'engine'
     // No request can choose a host at the proxy, so these stay in the process that chose one.
-    return this.isRouteless(url.origin) ? 'engine' : undefined
+    return this.isRouteless(url.origin, url.pathname) ? 'engine' : undefined
   }
 
-  private isRouteless(origin: string): boolean {
-    return AZURE_RESOURCE.test(origin) || (this.options.strict && BEDROCK.test(origin))
+  private isRouteless(origin: string, path?: string): boolean {
+    return isRouteless(origin, path) || (this.options.strict && BEDROCK.test(origin))
   }
 }

@@ -1,11 +1,12 @@
 // Catches calls in the global `fetch`, and below that where any other HTTP client opens its connection.
 // Every Node process under `reprise run` loads this, so the rest waits for the first call.
+import { AsyncLocalStorage } from 'node:async_hooks'
 import { syncBuiltinESMExports } from 'node:module'
 import net from 'node:net'
 import tls from 'node:tls'
 import { RepriseError } from '../errors.ts'
 import { type FetchInput, isRequest, urlOf } from '../fetch/input.ts'
-import { OWN_CALLS } from '../setup/outer-run.ts'
+import { OWN_CALLS, ownCalls } from '../setup/outer-run.ts'
 import type { Catcher } from './catcher.ts'
 import { MemorySocket } from './memory-socket.ts'
 
@@ -21,6 +22,7 @@ interface ConnectOptions extends tls.ConnectionOptions {
  * found: give it if `node:http` may be loaded already.
  */
 export function intercept(catcher: Catcher, agentPrototype?: object): () => void {
+  if (!ownCalls()) Object.defineProperty(globalThis, OWN_CALLS, { value: new AsyncLocalStorage() })
   const undo = [
     replace(globalThis, 'fetch', (ordinary: typeof fetch) => catchingFetch(catcher, ordinary)),
     replace(tls, 'connect', (ordinary: Connect) => catchingConnect(catcher, 'https', ordinary)),
@@ -75,8 +77,7 @@ function moved(input: FetchInput, url: string | URL): FetchInput {
 }
 
 function isOwnCall({ options }: Catcher): boolean {
-  const { [OWN_CALLS]: calls } = globalThis as { [OWN_CALLS]?: { getStore(): unknown } }
-  return !options.strict && Boolean(calls?.getStore())
+  return !options.strict && Boolean(ownCalls()?.getStore())
 }
 
 function catchingConnect(catcher: Catcher, scheme: 'http' | 'https', ordinary: Connect): Connect {

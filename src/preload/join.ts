@@ -11,6 +11,7 @@ export function joinRun(outer: OuterRun, agentPrototype?: object): void {
   if (JOINED in globalThis) return
   Object.defineProperty(globalThis, JOINED, { value: true })
   if (outer.clockOffsetMs !== undefined) shiftClock(outer.clockOffsetMs)
+  for (const name of outer.notForNode) if (below(outer.url, process.env[name] ?? '')) delete process.env[name]
 
   // A test may have given us the base URL of a run that it opened on that proxy.
   const given = process.env.REPRISE_URL ?? ''

@@ -15,12 +15,16 @@ import type { OpenRuns } from './open-runs.ts'
 const LARGEST_BODY = 64 * 1024
 
 /** Gives the listener for requests inside a run. */
-export function controlListener(runs: OpenRuns): (run: Run) => RequestListener {
+export function controlListener(
+  runs: OpenRuns,
+  onSwitch: (run: Run) => unknown,
+): (run: Run) => RequestListener {
   const app = new Hono<{ Bindings: { run: Run } }>().basePath('/_reprise')
   app.get('/health', (c) => c.json({ status: 'ok' }))
   app.get('/mode', (c) => c.json({ mode: c.env.run.mode }))
   app.put('/mode', async (c) => {
     c.env.run.setMode(parseMode(String((await bodyOf(c)).mode)))
+    onSwitch(c.env.run)
     return c.json({ mode: c.env.run.mode })
   })
   app.post('/runs', async (c) => {

@@ -2,7 +2,7 @@
 import type { Environment } from '../key/values.ts'
 import { BUILT_IN_UPSTREAMS, listedOrigin } from '../upstream/providers.ts'
 import { ALL_BUILT_IN, parseRoute, Routes, type Target, targetOf } from '../upstream/routes.ts'
-import { AZURE_RESOURCE, below, type KnownAddress, outerRunOf, routedPath } from './outer-run.ts'
+import { below, isRouteless, type KnownAddress, outerRunOf, routedPath } from './outer-run.ts'
 import { resolveSettings, type Settings } from './settings.ts'
 
 export interface RoutedSettings extends Settings {
@@ -96,7 +96,7 @@ export class Addresses {
       (this.outerUrl && below(this.outerUrl, url)) ||
       routedPath(this.known, listedOrigin(origin) + pathname + search)
     if (path) return path.startsWith('/_reprise/') ? undefined : this.routes.resolve(path)
-    if (this.standIn && AZURE_RESOURCE.test(origin))
+    if (this.standIn && isRouteless(origin, pathname))
       return targetOf(parseRoute(ALL_BUILT_IN, this.standIn), pathname, search.slice(1))
     return { route: undefined, url, path: pathname }
   }

@@ -10,7 +10,7 @@ import {
   withInferred,
 } from './addresses.ts'
 import type { DotEnv } from './dot-env.ts'
-import { below, outerRunOf, routedPath } from './outer-run.ts'
+import { below, type Guesses, outerRunOf, routedPath } from './outer-run.ts'
 
 /** Variables that mean one address to different libraries, which send it the same key. */
 interface Family {
@@ -47,6 +47,9 @@ export class BaseUrls {
   readonly paths: Record<string, string | undefined> = {}
   /** Variables that we cannot set without risk. */
   readonly doubts: string[] = []
+  /** Those that a strict run sets all the same, since its proxy sends nothing on. Node needs none. */
+  readonly notForNode: string[] = []
+  readonly guesses: Guesses = {}
   private readonly hasAzure: boolean
   private readonly own: RoutedSettings
   private readonly dotEnv: DotEnv
@@ -79,12 +82,22 @@ export class BaseUrls {
     const first = values.find(Boolean)
     const isInDoubt = !this.given[route] && this.catchPossible(names, family)
     // Azure's client refuses to start beside an OpenAI base URL.
-    const mustStayUnset = isInDoubt || (route === 'openai' && this.hasAzure && !first)
+    const isBesideAzure = route === 'openai' && this.hasAzure && !first
     for (const [i, name] of names.entries()) {
-      const isWanted = mustStayUnset ? values[i] && this.own.env[name] : values[i] || always.includes(name)
-      if (isWanted) this.paths[name] = this.pathFor(name, values[i] ?? first, family)
-      else if (this.own.env[name]) this.paths[name] = undefined
+      const isUsual = values[i] || (always.includes(name) && !isBesideAzure)
+      const isSafe = !isInDoubt || (values[i] && this.own.env[name])
+      if (isUsual && (isSafe || this.own.mode === 'strict')) {
+        this.paths[name] = this.pathFor(name, values[i] ?? first, family)
+        if (!isSafe) this.notForNode.push(name)
+      } else if (this.own.env[name]) this.paths[name] = undefined
     }
+    const [variable = ''] = always
+    const path = this.paths[variable]
+    // Inside a run the built-in address reads as no value, even if the user named it.
+    const outer = outerRunOf(this.own.env)
+    const isGuess =
+      !first && !this.given[route] && (!outer || Object.values(outer.guesses).includes(variable))
+    if (path && isGuess) this.guesses[path.split('/')[1] as string] ??= variable
   }
 
   /** Ours would beat a value in a file that the program may load, and send that gateway's key elsewhere. */

@@ -9,7 +9,7 @@ import type { BaseUrls } from './base-urls.ts'
 import type { DotEnv } from './dot-env.ts'
 import type { Instance } from './instance.ts'
 import { OPTION_RULES, type OptionName, variableOf } from './options.ts'
-import { OUTER_RUN_VARIABLE, type OuterRun } from './outer-run.ts'
+import { OUTER_RUN_VARIABLE, type OuterRun, outerRunOf } from './outer-run.ts'
 import { placesOf } from './pipeline.ts'
 import { hasAnyKey, placeholders, recordedProviders } from './placeholders.ts'
 
@@ -22,6 +22,7 @@ export interface ChildSetting {
   /** The command line's own, as given. */
   flags: Record<string, unknown>
   clockOffsetMs: number | undefined
+  modeFile: string
 }
 
 export async function childEnvironment(setting: ChildSetting): Promise<Environment> {
@@ -33,6 +34,9 @@ export async function childEnvironment(setting: ChildSetting): Promise<Environme
     strict: run.startedStrict,
     workspace: run.values.workspace?.[0],
     inferred: inferredUpstreams(settings),
+    guesses: baseUrls.guesses,
+    notForNode: baseUrls.notForNode,
+    modeFiles: [...(outerRunOf(settings.env)?.modeFiles ?? []), setting.modeFile],
     addresses: knownAddresses(settings),
     clockOffsetMs,
   }

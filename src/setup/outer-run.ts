@@ -1,8 +1,12 @@
 // What `reprise run` tells the processes inside it. Every Node child loads this file, so it imports no code.
+import type { AsyncLocalStorage } from 'node:async_hooks'
 import type { Environment } from '../key/values.ts'
 
 /** An address that programs call, without a trailing slash, and the route that stands for it. */
 export type KnownAddress = [address: string, route: string]
+
+/** The routes for which nobody named an address, each with the variable that would. */
+export type Guesses = Record<string, string>
 
 export interface OuterRun {
   /** Its proxy. */
@@ -13,6 +17,11 @@ export interface OuterRun {
   workspace?: string | undefined
   /** The upstreams that it took from base-URL variables. Those from options are in REPRISE_UPSTREAM. */
   inferred: Record<string, string>
+  guesses: Guesses
+  /** Variables that are meant for other languages. The preload takes them away. */
+  notForNode: string[]
+  /** Where it, and before it each run around it, announces a switch of mode. */
+  modeFiles: string[]
   /** What the preload sends to the proxy. */
   addresses: KnownAddress[]
   /** How far `--clock` is from the real time. */
@@ -42,11 +51,23 @@ export function routedPath(addresses: readonly KnownAddress[], url: string): str
   return undefined
 }
 
-/** Azure has a host for each customer, which no built-in route can name. */
-export const AZURE_RESOURCE = /^https:\/\/[\w-]+\.(?:openai|services\.ai)\.azure\.com$/
+/** Providers have hosts that no built-in route names: Azure one for each customer, OpenAI for each region. */
+const ROUTELESS =
+  /^https:\/\/(?:[\w-]+\.(?:(?:openai|services\.ai)\.azure|api\.openai)\.com|api\.together\.ai)$/
+/** These serve speech, vision and more as well. */
+const SHARED_AZURE = /^https:\/\/[\w-]+\.(?:cognitiveservices\.azure|api\.cognitive\.microsoft)\.com$/
+
+/** Without a path: whether any call to this origin could be one. */
+export function isRouteless(origin: string, path = '/openai/'): boolean {
+  return ROUTELESS.test(origin) || (path.startsWith('/openai/') && SHARED_AZURE.test(origin))
+}
 
 /**
- * A door that reaches the provider through its host's own client keeps an `AsyncLocalStorage` under this name
- * on `globalThis`, true during that call. The preload then keeps the call from the outer proxy.
+ * Where calls are caught, `globalThis` has an `AsyncLocalStorage` under this name. It is true while a door
+ * reaches the provider through the program's own client, and that call is not caught again.
  */
 export const OWN_CALLS = Symbol.for('llm-reprise.own-calls')
+
+export function ownCalls(): AsyncLocalStorage<true> | undefined {
+  return (globalThis as { [OWN_CALLS]?: AsyncLocalStorage<true> })[OWN_CALLS]
+}

@@ -308,3 +308,26 @@ describe('cache.tool', () => {
     },
   )
 })
+
+test('a tool gets its arguments as they were at the call, and one with toJSON is refused', async () => {
+  const search = openCache().tool('search', (input: { words: string[] }) => input.words.join())
+  const input = { words: ['river'] }
+  const first = search(input)
+  input.words[0] = 'lake'
+  expect([await first, await search(input), await search({ words: ['river'] })]).toEqual([
+    'river',
+    'lake',
+    'river',
+  ])
+  await expect(search({ words: [], toJSON: () => 1 } as never)).rejects.toThrow('a toJSON method')
+})
+
+test("cache.fetch leaves a redirect to a caller that asks for it, and follows none for 'error'", async () => {
+  const elsewhere = await startProvider()
+  const { url } = await startProvider(() => ({ status: 302, headers: { location: elsewhere.url }, body: [] }))
+  const { fetch } = openCache()
+  const manual = await fetch(`${url}/file`, { redirect: 'manual' })
+  expect([manual.status, manual.headers.get('location')]).toEqual([302, elsewhere.url])
+  const refused = await fetch(new Request(`${url}/file`, { redirect: 'error' }))
+  expect([refused.headers.get('x-reprise-error'), elsewhere.requests]).toEqual(['reprise_redirect', []])
+})

@@ -163,7 +163,13 @@ test('only addresses where nothing but a provider can be are caught', () => {
   )
   const bedrock = 'https://bedrock-runtime.us-east-1.amazonaws.com/model/m/converse'
   expect([where(bedrock, false), where(bedrock, true)]).toEqual([undefined, 'engine'])
+  for (const routeless of [
+    'https://eu.api.openai.com/v1/responses',
+    'https://mine.cognitiveservices.azure.com/openai/v1/responses',
+  ])
+    expect(where(routeless, false)).toBe('engine')
   for (const other of [
+    'https://mine.cognitiveservices.azure.com/vision/v3.2/ocr',
     'http://127.0.0.1:8000/v1/completions',
     'https://api.openai.com.example/v1',
     'https://openrouter.ai/apiary',
@@ -235,3 +241,55 @@ describe('--clock', () => {
     })
   })
 })
+
+test.each([{ way: 'alone', args: ['program.mjs'], run: undefined }, ...WAYS])(
+  "cache.fetch makes a live call once, through the caller's dispatcher ($way)",
+  async ({ args, run }) => {
+    const provider = await startProvider([{ text: 'Danube' }])
+    const cwd = program(`
+      import { createReprise } from 'llm-reprise'
+      await ownFetch('data:,')
+      const agent = globalThis[Symbol.for('undici.globalDispatcher.1')]
+      const dispatcher = { dispatch: (...given) => (console.log('dispatched'), agent.dispatch(...given)) }
+      const cache = createReprise({ repeats: 'share' })
+      for (const _ of [1, 2]) {
+        const response = await cache.fetch(CHAT, { ...init('river'), dispatcher })
+        console.log(response.headers.get('x-reprise'), (await response.json()).choices[0].message.content)
+      }`)
+    const env = { OPENAI_BASE_URL: `${provider.url}/v1` }
+    const { stdout } = await node(['-r', './early.cjs', ...args], { run, cwd, provider, env })
+    expect([stdout, provider.requests.length]).toEqual(['dispatched\nmiss Danube\nhit Danube\n', 1])
+  },
+)
+
+test('`reprise mode` reaches the library and a nested run, whenever they opened', async () => {
+  const provider = await startProvider()
+  const cwd = program(`
+    import { execFileSync } from 'node:child_process'
+    import { createReprise } from 'llm-reprise'
+    const early = createReprise()
+    const outcome = async (send) => (await send(CHAT, init('river'))).headers.get('x-reprise')
+    console.log(await outcome(early.fetch))
+    for (const mode of ['off', 'strict']) {
+      execFileSync(process.execPath, [${JSON.stringify(CLI)}, 'mode', mode, '--url', process.env.OUTER])
+      const doors = [early.fetch, createReprise().fetch, fetch]
+      console.log(...(await Promise.all(doors.map(outcome))))
+    }`)
+  const nested = `process.env.OUTER = process.env.REPRISE_URL
+    child_process.spawnSync(process.execPath, [${JSON.stringify(CLI)}, 'run', '--', process.execPath, 'program.mjs'], { stdio: 'inherit' })`
+  const { stdout, status } = await node(['-e', nested], { cwd, provider, run: [] })
+  expect(stdout).toBe('miss\nbypass bypass bypass\nmiss hit hit\n')
+  expect([status, provider.requests.length]).toEqual([3, 4])
+})
+
+test.each(WAYS.slice(0, 2))(
+  'a strict miss in a worker thread fails the process under $way',
+  async ({ args, run }) => {
+    const cwd = program(`
+    import { isMainThread, parentPort, Worker } from 'node:worker_threads'
+    if (isMainThread) {
+      const worker = new Worker(new URL(import.meta.url)).on('message', () => worker.terminate())
+    } else parentPort.on('message', () => {}).postMessage(await byFetch(CHAT, 'river'))`)
+    expect((await node(args, { run, cwd, env: { REPRISE_MODE: 'strict' } })).status).toBe(3)
+  },
+)

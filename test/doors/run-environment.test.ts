@@ -8,7 +8,7 @@ import { readDotEnv } from '../../src/setup/dot-env.ts'
 import { placeholders } from '../../src/setup/placeholders.ts'
 import { resolveSettings } from '../../src/setup/settings.ts'
 import { Routes } from '../../src/upstream/routes.ts'
-import { anthropic, cleanUp, ROOT, runCalls, startProvider, tempDir } from '../support/index.ts'
+import { anthropic, cleanUp, ROOT, reprise, runCalls, startProvider, tempDir } from '../support/index.ts'
 import { node } from './support.ts'
 
 type Variables = Record<string, string>
@@ -107,6 +107,16 @@ describe('base-URL variables', () => {
     expect([leads.OPENAI_BASE_URL, leads.OPENAI_API_BASE]).toEqual([undefined, undefined])
     expect(doubts).toEqual([expect.stringContaining('sets OPENAI_BASE_URL')])
     expect(caught).toContain(A)
+  })
+
+  test('lead other languages to a strict proxy even then, while Node loads its file', async () => {
+    const cwd = tempDir({ '.env.local': `OPENAI_BASE_URL=${A}` })
+    const script = 'echo "$OPENAI_BASE_URL"; "$0" -p process.env.OPENAI_BASE_URL'
+    const { stdout } = await reprise(
+      ['run', '--mode', 'strict', '--', 'sh', '-c', script, process.execPath],
+      { cwd },
+    )
+    expect(stdout).toMatch(/^http:\/\/127.0.0.1:\d+\/openai\/v1\nundefined\n$/)
   })
 
   test("stay unset for OpenAI where Azure's is the only key", () => {

@@ -1,0 +1,52 @@
+// A live call that has a `dispatcher` or its own `redirect`, which only `fetch` itself can honour.
+import { messageOf, RepriseError } from '../errors.ts'
+import { ownCalls } from '../setup/outer-run.ts'
+import type { Send } from '../upstream/exchange.ts'
+
+export function sendThrough(ordinaryFetch: typeof fetch, { dispatcher, redirect }: RequestInit): Send {
+  return async ({ method, url, route, headers: given, body, client }) => {
+    const { origin } = new URL(url)
+    const headers = Object.entries({ ...given, authorization: route?.authorization ?? given.authorization })
+      .filter(
+        ([name, value]) =>
+          value !== undefined && !/^(?:x-reprise|content-length$|accept-encoding$)/.test(name),
+      )
+      .map(([name, value]): [string, string] => [name, String(value)])
+    const left = new AbortController()
+    client.onGone(() => left.abort())
+    const bytes = body.length > 0 ? Buffer.concat(body.chunks) : null
+    // Followed by fetch, a redirect would take most kinds of key to another origin.
+    const init = {
+      method,
+      headers,
+      body: bytes,
+      dispatcher,
+      redirect: 'manual',
+      signal: left.signal,
+    } as const
+    const call = (): Promise<Response> => ordinaryFetch(url, init)
+    const response = await (ownCalls()?.run(true, call) ?? call()).catch((error: Error) => {
+      const message = `Could not reach ${origin}: ${messageOf(error.cause ?? error)}. Check the address and the network.`
+      throw new RepriseError('reprise_upstream', message, 502)
+    })
+    const { status } = response
+    if (redirect !== 'manual' && status >= 301 && status <= 308 && response.headers.has('location')) {
+      left.abort()
+      const remedy = 'It was not followed. Call the address that it names.'
+      throw new RepriseError('reprise_redirect', `${origin} answered with a redirect. ${remedy}`, 502)
+    }
+    // The body is decoded already.
+    const kept = [...response.headers].filter(
+      ([name]) => !/^(?:content-(?:encoding|length)|transfer-encoding|connection|keep-alive)$/.test(name),
+    )
+    return {
+      status,
+      headers: { ...Object.fromEntries(kept), 'set-cookie': response.headers.getSetCookie() },
+      body: chunksOf(response),
+    }
+  }
+}
+
+async function* chunksOf({ body }: Response): AsyncIterable<Buffer> {
+  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) yield Buffer.from(chunk)
+}
