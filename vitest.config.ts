@@ -26,6 +26,7 @@ export default defineConfig({
           include: [`test/${name}/**/*.test.ts`],
           exclude: notTests,
           testTimeout: 240_000,
+          hookTimeout: 240_000,
         },
       })),
     ],
