@@ -1,6 +1,5 @@
 // An attempt is a run. Those with one run id share a log, as the tests of one command do.
 
-import { AsyncLocalStorage } from 'node:async_hooks'
 import { basename } from 'node:path'
 import type { DoorRequest } from '../engine/call.ts'
 import { callTool, type ToolCall, toolRequest } from '../fetch/tool.ts'
@@ -9,7 +8,8 @@ import { type Reporter, type RunReport, renderReport } from '../report/reporter.
 import { summarize } from '../report/runs.ts'
 import { styleFor } from '../report/terminal.ts'
 import { openInstance } from '../setup/instance.ts'
-import { OWN_CALLS, outerRunOf } from '../setup/outer-run.ts'
+import { followOuterMode } from '../setup/mode-switch.ts'
+import { outerRunOf, ownCalls } from '../setup/outer-run.ts'
 import type { Settings } from '../setup/settings.ts'
 import type { Answer } from '../upstream/exchange.ts'
 
@@ -27,7 +27,13 @@ export async function openAttempt(settings: Settings): Promise<Attempt> {
   const { engine, reporter } = instance
   reporter.log.summary.name = 'dsh'
   const run = engine.openRun({ name: attempt ? basename(attempt) : 'dsh' })
-  const asOwn = <Result>(call: () => Result): Result => (outer ? ownCalls().run(true, call) : call())
+  const followMode = followOuterMode(settings.env, run, settings.mode)
+  // Tells the preload of an outer run to leave the adapter's HTTP call alone, which would be cached twice.
+  const asOwn = <Result>(call: () => Result): Result => {
+    followMode()
+    const calls = outer && ownCalls()
+    return calls ? calls.run(true, call) : call()
+  }
   return {
     handle: (request) => asOwn(() => engine.handle({ ...request, run })),
     callTool: (call) => asOwn(() => callTool(engine, run, call, toolRequest(call))),
@@ -41,11 +47,6 @@ export async function openAttempt(settings: Settings): Promise<Attempt> {
       await instance.close()
     },
   }
-}
-
-/** Tells the preload of an outer run to leave the adapter's HTTP call alone, which would be cached twice. */
-function ownCalls(): AsyncLocalStorage<true> {
-  return ((globalThis as { [OWN_CALLS]?: AsyncLocalStorage<true> })[OWN_CALLS] ??= new AsyncLocalStorage())
 }
 
 /** One new variant is expected to miss. Only the whole run's rate shows a cache that does not work. */

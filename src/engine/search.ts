@@ -86,7 +86,8 @@ export class Search {
       }
 
     const isJustRecorded = entry.recordedAt !== this.firstSeen
-    const isOurCommands = this.mode === 'record' && run.parent !== undefined && entry.command === run.command
+    const isOurCommands =
+      this.mode === 'record' && entry.refreshed && run.parent && entry.command === run.command
     if (isJustRecorded || isOurCommands) return { kind: 'hit', entry }
     if (!isRead) return { kind: 'miss', why: 'not-read', draw, old: entry }
     if (this.maxAgeMs !== undefined && Date.now() - Date.parse(entry.recordedAt) > this.maxAgeMs) {

@@ -25,8 +25,10 @@ export interface Entry {
   model?: string | undefined
   /** The name of the run that recorded it. */
   run?: string | undefined
-  /** The id of the command that wrote it in `record` mode. */
+  /** The id that the runs of the recording command shared. */
   command?: string | undefined
+  /** Written in `record` mode. */
+  refreshed?: boolean | undefined
   status: number
   contentType: string
   /** Whole, but stopped by a content filter. */

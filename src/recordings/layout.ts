@@ -75,6 +75,7 @@ export function entryText(entry: Entry, request: RequestRecord, layout: RequestL
     checksum: json(entry.checksum),
     bindings: json(entry.bindings),
     command: json(entry.command),
+    refreshed: json(entry.refreshed || undefined),
     key: json(entry.key),
     draw: json(entry.draw),
   }
