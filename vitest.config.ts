@@ -1,8 +1,8 @@
 import { availableParallelism } from 'node:os'
 import { defineConfig } from 'vitest/config'
 
-// A folder listed here needs something installed or started first; `.ci/run` does that.
-const withSetUp = ['clients', 'dsh-host', 'servers', 'browser', 'package']
+// A folder listed here needs something installed or started first, or much memory; `.ci/run` runs them.
+const withSetUp = ['clients', 'dsh-host', 'servers', 'browser', 'package', 'limits']
 const shared = { setupFiles: ['test/support/isolate.ts'], testTimeout: 60_000, hookTimeout: 60_000 }
 const notTests = ['**/node_modules/**', '**/fixtures/**']
 

@@ -59,7 +59,7 @@ function rowOf(report: Listed, style: Style): string[] {
   return [
     id,
     ago(updatedAt),
-    mode,
+    oneLine(mode),
     count(calls),
     served,
     money(spent),

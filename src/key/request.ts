@@ -71,5 +71,7 @@ export function fieldText(request: Pick<RequestRecord, 'fields'>, name: string):
 /** The whole body as canonical JSON. */
 export function bodyText({ fields, conversation, messages }: RequestRecord): string {
   const history = `[${messages.map((message) => message.text).join(',')}]`
-  return `{${fields.map(({ name, text }) => `"${name}":${name === conversation ? history : text}`).join(',')}}`
+  // If the name repeats, the conversation is its first array.
+  const place = fields.findIndex(({ name, text }) => name === conversation && text === '[]')
+  return `{${fields.map(({ name, text }, i) => `"${name}":${i === place ? history : text}`).join(',')}}`
 }

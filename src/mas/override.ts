@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util'
 import { UsageError } from '../errors.ts'
 import type { Move, Override } from './override-syntax.ts'
 import { stepId } from './schemas.ts'
-import { coreOf, fieldOf, isMapping, type Mapping, type Schema, suggest } from './shape.ts'
+import { asText, coreOf, fieldOf, isMapping, type Mapping, type Schema, suggest } from './shape.ts'
 import { type FieldPath, fieldName, type Source } from './yaml.ts'
 
 /** Fields that later versions of MAS renamed. An override may use either name on either kind of file. */
@@ -22,7 +22,7 @@ function heldAs(node: Mapping, key: string): string | undefined {
 function matches(item: unknown, field: string, wanted: unknown): boolean {
   const held = isMapping(item) ? item[heldAs(item, field) ?? field] : undefined
   const namesStep = field === 'middleware' || field === 'layer'
-  if (namesStep && typeof held === 'string') return stepId(held) === stepId(String(wanted))
+  if (namesStep && typeof held === 'string') return stepId(held) === stepId(asText(wanted))
   return isDeepStrictEqual(held, wanted)
 }
 
@@ -98,7 +98,7 @@ function apply(
     if (move.kind === 'all') return fail('the list is empty.')
     if (move.kind === 'index') return fail(`no item ${move.index}: the list has ${items.length}.`)
     if (rest.length > 0 || !isMapping(override.value)) {
-      return fail(`no item has ${move.field}=${String(move.value)}. Assign a whole mapping to add one.`)
+      return fail(`no item has ${move.field}=${asText(move.value)}. Assign a whole mapping to add one.`)
     }
     touched([...path, items.length])
     const identity = heldAs(override.value, move.field) ? {} : { [move.field]: move.value }

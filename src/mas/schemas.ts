@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { closed, expected, isMapping, oneOf, open, suggest } from './shape.ts'
+import { asText, closed, expected, isMapping, oneOf, open, suggest } from './shape.ts'
 
 const text = v.string(expected('text'))
 const flag = v.boolean(expected('true or false'))
@@ -98,7 +98,7 @@ function stepSchema(unnamed: { id: string } | { problem: string }): v.GenericSch
   return v.lazy((input) => {
     const step: StepSpec = isMapping(input) ? input : {}
     const stated = nameOfStep(step)
-    const name = String(stated ?? ('id' in unnamed ? unnamed.id : ''))
+    const name = asText(stated ?? ('id' in unnamed ? unnamed.id : ''))
     const params = step.ref ? undefined : paramsById.get(stepId(name))
     const usable = Boolean(params ?? step.ref) || !wrapsLlmCalls(step)
     const unknown = `unknown step ${JSON.stringify(name)}. ${suggest(name, stepKinds)}`

@@ -30,7 +30,7 @@ export const oneOf = <const Words extends readonly string[]>(
   what: string,
   words: Words,
 ): v.GenericSchema<Words[number]> =>
-  v.picklist(words, ({ input }) => `unknown ${what} ${shown(input)}. ${suggest(String(input), words)}`)
+  v.picklist(words, ({ input }) => `unknown ${what} ${shown(input)}. ${suggest(asText(input), words)}`)
 
 type MappingSchema<Entries extends v.ObjectEntries> = v.GenericSchema<
   unknown,
@@ -106,4 +106,9 @@ export function checked<Output>(schema: v.GenericSchema<unknown, Output>, source
     ({ path = [], message }) => `${source.locate(path.map(({ key }) => key as string | number))}: ${message}`,
   )
   throw new UsageError(lines.join('\n'))
+}
+
+/** `String` throws on a mapping that has a field called toString. */
+export function asText(value: unknown): string {
+  return typeof value === 'string' ? value : `${JSON.stringify(value)}`
 }

@@ -81,7 +81,13 @@ function offsetOf(document: Document, path: FieldPath): number {
 
 export function parseYaml(text: string, name: string): Source {
   const lineCounter = new LineCounter()
-  const options = { version: '1.1', customTags: readingTags, lineCounter, prettyErrors: false } as const
+  const options = {
+    version: '1.1',
+    customTags: readingTags,
+    lineCounter,
+    prettyErrors: false,
+    logLevel: 'error',
+  } as const
   const document = parseDocument(text.replace(/\r\n?/g, '\n'), options)
   const place = (offset: number): string => `${name}:${lineCounter.linePos(offset).line}`
   const [fault] = [...document.errors, ...document.warnings]

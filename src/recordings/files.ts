@@ -5,7 +5,7 @@ import { messageOf } from '../errors.ts'
 import { asBuffer } from '../key/body.ts'
 import { isDigest, sha256 } from '../key/digest.ts'
 import { stringifyJson } from '../key/json.ts'
-import { objectOf } from '../protocols/loose.ts'
+import { numberOf, objectOf } from '../protocols/loose.ts'
 import { DirectoryStore } from '../stores/directory.ts'
 import type { Shelf, Store } from '../stores/store.ts'
 import { DamagedEntry, decodeEntry, type Entry, FORMAT, fileText, NewerFormat } from './entry.ts'
@@ -26,7 +26,7 @@ export type EntryFile =
 export interface SharedPart {
   /** Undefined if it is not JSON in this release's format. */
   content: Record<string, unknown> | undefined
-  format: unknown
+  format: number | undefined
   bytes: Uint8Array
   needs: string[]
 }
@@ -89,7 +89,7 @@ export class CacheFiles {
     const content = parsed(bytes)
     const { format, earlierTurns } = content
     if (format === FORMAT) return { content, format, bytes, needs: [earlierTurns].filter(isDigest) }
-    return { content: undefined, format, bytes, needs: digestsIn(bytes) }
+    return { content: undefined, format: numberOf(format), bytes, needs: digestsIn(bytes) }
   }
 
   /**

@@ -72,8 +72,10 @@ function takeOver(path: string): number | undefined {
   const successor = `${path}.next`
   const descriptor = createExclusively(successor)
   if (descriptor === undefined) {
-    if (isStale(successor)) fs.rmSync(successor, { force: true })
-    return undefined
+    if (!isStale(successor)) return undefined
+    // Its maker died too.
+    fs.rmSync(successor, { force: true })
+    return takeOver(path)
   }
   try {
     if (isStale(path)) {
