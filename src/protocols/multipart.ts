@@ -32,7 +32,9 @@ export async function restateUpload(body: Body, headers: Headers): Promise<Body>
 }
 
 function describe(part: MultipartPart): string | object {
-  const { 'content-disposition': _, 'content-length': __, ...headers } = part.headers
+  const { 'content-disposition': disposition, 'content-length': _, ...others } = part.headers
+  // The parser takes a backslash for an escape, but browsers and Node send one as it is.
+  const headers = disposition?.includes('\\') ? { ...others, disposition } : others
   const { filename, size } = part
   if (filename === undefined && Object.keys(headers).length === 0) {
     const bytes = Buffer.concat(part.content)
