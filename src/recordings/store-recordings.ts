@@ -8,8 +8,10 @@ import { entryText, layOut, type SharedFile } from './layout.ts'
 import type { ListedEntry, Lookup, Recordings, StoredRequest, TurnMemo } from './recordings.ts'
 import { loadRequest } from './stored-request.ts'
 
-/** A writer trusts for this long that a shared file is still there. Whoever deletes shared files must allow for it. */
+/** How soon a writer looks again at every earlier turn in a directory, where looking is cheap. */
 export const SHARED_TRUST_MS = 1000
+const SERVER_TRUST_MS = 300_000
+const MOST_CHECKED_TURNS = 20_000
 const SHARED_AT_ONCE = 16
 
 /** Entries in our own format, on any store. */
@@ -18,12 +20,14 @@ export class StoreRecordings implements Recordings {
   readonly location: string
   readonly isEmpty: Recordings['isEmpty']
   readonly warning: Recordings['warning']
-  private trusted = new Set<string>()
-  private trustedSince = 0
+  private readonly trustMs: number
+  /** For a turn's digest, since when it and all before it have been seen in the store. The latest last. */
+  private checkedTurns = new Map<string, number>()
 
   constructor(store: Store) {
     this.store = store
     this.location = store.location
+    this.trustMs = store instanceof DirectoryStore ? SHARED_TRUST_MS : SERVER_TRUST_MS
     this.isEmpty = store.isEmpty?.bind(store)
     this.warning = store.warning?.bind(store)
   }
@@ -55,7 +59,7 @@ export class StoreRecordings implements Recordings {
     }
     // The entry goes first: a prune that removes a shared file then either sees the entry or is undone here.
     // Should this fail, the entry still hits, and the next writer restores what is missing.
-    await this.share(layout.shared).catch(() => this.trusted.clear())
+    await this.share(request, layout.shared).catch(() => this.checkedTurns.clear())
     return true
   }
 
@@ -105,24 +109,36 @@ export class StoreRecordings implements Recordings {
     }
   }
 
-  private async share(files: SharedFile[]): Promise<void> {
+  /**
+   * A turn that is there after the entry was written stands for those before it: a prune that removes one of
+   * them removes this one too, and then sees the entry. Other losses show once the trust has run out.
+   */
+  private async share({ fields }: RequestRecord, files: SharedFile[]): Promise<void> {
     if (files.length === 0) return
-    // One look at a trusted file notices a store that was just emptied.
-    const witness = files.findLast((file) => this.trusted.has(file.digest))
-    const expired = performance.now() - this.trustedSince > SHARED_TRUST_MS
-    if (expired || (witness && !(await this.store.has(`shared/${witness.digest}`)))) {
-      this.trusted = new Set()
-      this.trustedSince = performance.now()
+    const largeFields = files.slice(0, fields.filter((field) => field.digest).length)
+    const turns = files.slice(largeFields.length)
+    const now = performance.now()
+    const witness = turns.findLast(({ digest }) => this.checkedTurns.has(digest))
+    const checkedAt = (witness && this.checkedTurns.get(witness.digest)) ?? -Infinity
+    const isTrusted =
+      witness && now - checkedAt < this.trustMs && (await this.store.has(`shared/${witness.digest}`))
+    const unsure = isTrusted ? turns.slice(turns.indexOf(witness) + 1) : turns
+    await this.restore([...largeFields, ...unsure])
+    for (const { digest } of unsure) {
+      this.checkedTurns.delete(digest)
+      this.checkedTurns.set(digest, isTrusted ? checkedAt : now)
     }
-    const { trusted } = this
-    const unsure = files.filter((file) => !trusted.has(file.digest))
+    if (this.checkedTurns.size > MOST_CHECKED_TURNS)
+      this.checkedTurns = new Map([...this.checkedTurns].slice(-MOST_CHECKED_TURNS / 2))
+  }
+
+  private async restore(files: SharedFile[]): Promise<void> {
     const ensure = async ({ digest, text }: SharedFile): Promise<void> => {
       const name = `shared/${digest}`
       if (!(await this.store.has(name))) await this.store.add(name, Buffer.from(text()))
-      trusted.add(digest)
     }
-    for (let i = 0; i < unsure.length; i += SHARED_AT_ONCE) {
-      await Promise.all(unsure.slice(i, i + SHARED_AT_ONCE).map(ensure))
+    for (let i = 0; i < files.length; i += SHARED_AT_ONCE) {
+      await Promise.all(files.slice(i, i + SHARED_AT_ONCE).map(ensure))
     }
   }
 }
