@@ -7,6 +7,10 @@ import type { Store } from './store.ts'
 export const NAMESPACE = /^[a-z0-9][a-z0-9_-]{0,63}$/
 export const NAMESPACE_RULE = 'A namespace is up to 64 lower-case letters, digits, "-" and "_".'
 
+/** In quotes, short of a slash or without its scheme. As a directory it would share nothing, and show its password. */
+const MISTYPED_URL =
+  /^(?:["'][\w+]+:\/\/|(?:rediss?|s3)(?:\+cluster)?(?::|\/\/)|[^/\\]*:[^/\\]*@|[\w.-]+:\d+(?:\/\d*)?$)/i
+
 /** Opening reads nothing and connects to nothing: that waits for the first call. */
 export async function openStore(cache: string | Store, namespace?: string): Promise<Store> {
   if (namespace !== undefined && !NAMESPACE.test(namespace)) throw new UsageError(NAMESPACE_RULE)
@@ -18,6 +22,11 @@ export async function openStore(cache: string | Store, namespace?: string): Prom
   const subfolder = namespace && `namespaces/${namespace}`
   const url = cache.trim()
   const scheme = /^([a-z][a-z0-9+.-]+):\/\//i.exec(url)?.[1]?.toLowerCase()
+  if (!scheme && MISTYPED_URL.test(url)) {
+    const remedy =
+      'Write redis://HOST or s3://BUCKET, with no quotes in the value, or ./NAME for a directory.'
+    throw new UsageError(`The cache looks like a server's address, but is not a URL. ${remedy}`)
+  }
   if (!scheme) return new DirectoryStore(subfolder ? join(cache, subfolder) : cache)
   const Kind = await backendFor(scheme)
   return new (await import('./remote.ts')).RemoteStore(new Kind(url, subfolder))

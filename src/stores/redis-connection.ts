@@ -117,7 +117,9 @@ export class RedisConnection {
     const { password } = this.address
     const message = password ? messageOf(error).replaceAll(password, '***') : messageOf(error)
     if (/^(?:NOAUTH|WRONGPASS)/.test(error.message))
-      return new Error(`${message} Give the password in the URL or in REPRISE_REDIS_PASSWORD`)
+      return new Error(
+        `${message} Give the password in the URL or in REPRISE_REDIS_PASSWORD, and a user as USER:@HOST`,
+      )
     if (message.startsWith('MOVED'))
       return new Error('it is a cluster, so its URL must start with redis+cluster://')
     return isReply(error) && !PASSING.test(error.message) ? new Error(message) : new Hiccup(message)

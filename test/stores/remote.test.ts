@@ -7,7 +7,16 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test, vi } from 'vitest'
 import { parseRedisAddress } from '../../src/stores/redis-address.ts'
 import { SILENCE_MS } from '../../src/stores/watchdog.ts'
-import { cleanUp, listen, openaiChat, runCalls, startProvider } from '../support/index.ts'
+import {
+  CLI,
+  cleanUp,
+  listen,
+  openaiChat,
+  runCalls,
+  send,
+  startProvider,
+  startReprise,
+} from '../support/index.ts'
 import { eventually, nameOf, open } from './contract.ts'
 
 const name = nameOf('one')
@@ -37,6 +46,11 @@ test.each([
 
 test.each([
   ['redis://user:marker', 'is written redis://'],
+  ['"redis://:marker@127.0.0.1"', 'is not a URL'],
+  ['redis:/:marker@127.0.0.1', 'is not a URL'],
+  ['redis//:marker@127.0.0.1', 'is not a URL'],
+  ['user:marker@127.0.0.1', 'is not a URL'],
+  ['127.0.0.1:6379', 'is not a URL'],
   ['redis://127.0.0.1?password=marker', 'is written redis://'],
   ['redis://:marker%@127.0.0.1', 'Write it as %25'],
   ['redis://:marker@127.0.0.1:1,127.0.0.1:2', 'need redis+cluster://'],
@@ -108,4 +122,20 @@ test('one object that always fails does not keep the rest out of use', async () 
   })
   await expect(store.get(name)).rejects.toThrow('S3 answered 500')
   expect(String(await eventually(() => store.get(nameOf('two'))))).toBe('value')
+})
+
+test('a proxy inside `run --clock` signs with the real time', async () => {
+  const dates: string[] = []
+  await openFakeS3((request, response) => {
+    dates.push(String(request.headers['x-amz-date']))
+    response.writeHead(404).end()
+  })
+  const inner = [process.execPath, CLI, 'serve', '--port', '0', '--cache', 's3://bucket/team']
+  const env = Object.fromEntries(Object.entries(process.env).filter(([key]) => key.startsWith('AWS_')))
+  const options = { provider: await startProvider(), env }
+  const run = startReprise(['run', '--clock', '2001-01-01T00:00Z', '--', ...inner], options)
+  const [, url] = await run.printed(/listening on (\S+) /)
+  expect((await send(url!, { path: '/_reprise/ready' })).text).toContain('"up"')
+  const signedAt = Date.parse(dates[0]!.replace(/(....)(..)(..T..)(..)/, '$1-$2-$3:$4:'))
+  expect(Math.abs(signedAt - Date.now())).toBeLessThan(15 * 60_000)
 })
