@@ -1,5 +1,7 @@
 import { type Command, Option } from 'commander'
+import type { Step } from '../engine/call.ts'
 import { type Proxy, startProxy } from '../proxy/server.ts'
+import { Admission } from '../proxy/service/admission.ts'
 import type { TokenFlags } from '../proxy/service/grants.ts'
 import type { JsonLog } from '../proxy/service/json-log.ts'
 import { Service, type Tenants } from '../proxy/service/service.ts'
@@ -9,7 +11,7 @@ import { styleFor } from '../report/terminal.ts'
 import { insideOuterRun } from '../setup/addresses.ts'
 import { type Instance, openInstance } from '../setup/instance.ts'
 import { parseDuration, parsePort, parseSize } from '../setup/quantities.ts'
-import type { Settings } from '../setup/settings.ts'
+import { DEFAULT_MAX_BODY, type Settings } from '../setup/settings.ts'
 import { addSharedFlags, settingsOf } from './flags.ts'
 
 type Flags = Pick<TokenFlags, keyof TokenFlags> &
@@ -44,10 +46,11 @@ async function serve(flags: Flags): Promise<void> {
   const settings = insideOuterRun(
     settingsOf(flags, log && ((message) => log.write('warn', 'warning', { message }))),
   )
-  const tenants = await tenantsFor(settings, flags)
+  const admission = new Admission(maxInFlight, settings.maxBody ?? DEFAULT_MAX_BODY)
+  const tenants = await tenantsFor({ ...settings, steps: [admission.countAnswer] }, flags)
   const instances = tenants.sites.map((site) => site.instance)
-  const service = new Service(tenants, maxInFlight, log)
-  const proxy = await startProxy(service, { host: flags.host, port })
+  for (const { reporter } of instances) reporter.log.summary.name = 'serve'
+  const proxy = await startProxy(new Service(tenants, admission, log), { host: flags.host, port })
   const stopped = nextSignal()
   const caches = [...new Set(instances.map(({ recordings }) => recordings.location))]
   const { mode } = tenants.sites[0].run
@@ -55,7 +58,7 @@ async function serve(flags: Flags): Promise<void> {
   log?.write('info', 'listening', { url: proxy.url, mode, caches })
 
   await stopped
-  const { calls } = service.admission
+  const { calls } = admission
   if (log) log.write('info', 'draining', { calls })
   else if (calls > 0)
     process.stderr.write(`reprise: waiting for ${calls} in flight. Signal again to cut them off.\n`)
@@ -64,7 +67,7 @@ async function serve(flags: Flags): Promise<void> {
 }
 
 /** A token that is set but empty is an error, and never an open door. */
-async function tenantsFor(settings: Settings, flags: TokenFlags): Promise<Tenants> {
+async function tenantsFor(settings: Settings & { steps: Step[] }, flags: TokenFlags): Promise<Tenants> {
   if ((flags.token ?? flags.adminToken ?? flags.tokens) === undefined)
     return { sites: [new Site(await openInstance(settings))] }
   return (await import('../proxy/service/tenants.ts')).openTenants(settings, flags)

@@ -10,6 +10,7 @@ import {
   gate,
   openaiChat,
   type Proxy,
+  reprise,
   send,
   serve,
   startProvider,
@@ -145,6 +146,48 @@ test('an upload of unannounced length is told to retry when it outgrows the room
   await untilMetric(proxy, 'reprise_in_flight_bytes 0')
   expect((await proxy.send(upload)).status).toBe(200)
   expect(provider.requests).toHaveLength(2)
+})
+
+test('a large answer makes new requests wait while it is recorded, and while its hit is unread', async () => {
+  const { passed, release } = gate()
+  const { headers, body } = streamReply(openaiChat, { text: 'The Danube' })
+  const padding = `: ${'x'.repeat(16_000_000)}\n\n`
+  const provider = await startProvider([{ headers, body: [padding, passed, ...body] }, {}])
+  const proxy = await serve({ provider, args: ['--max-in-flight', '8MB'] })
+  const large = openaiChat.request('Name a lake', { stream: true })
+  const untilFull = () =>
+    eventually(async () =>
+      (await metricsOf(proxy)).some((line) => /^reprise_in_flight_bytes \d{8}/.test(line)),
+    )
+  for (const outcome of ['miss', 'hit']) {
+    const unread = await proxy.open(large)
+    expect(unread.headers['x-reprise']).toBe(outcome)
+    await untilFull()
+    const next = proxy.send(river)
+    await untilMetric(proxy, 'reprise_requests_waiting 1')
+    release()
+    expect(await text(unread)).toHaveLength(padding.length + body.join('').length)
+    expect((await next).status).toBe(200)
+    await untilMetric(proxy, 'reprise_in_flight_bytes 0')
+  }
+})
+
+test('a run keeps the options that come in a body of unannounced length', async () => {
+  const proxy = await serve({ provider: await startProvider() })
+  const open = {
+    path: '/_reprise/runs',
+    body: { mode: 'strict' },
+    headers: { 'transfer-encoding': 'chunked' },
+  }
+  for (let i = 0; i < 2; i++)
+    expect(JSON.parse((await proxy.send(open)).text)).toMatchObject({ mode: 'strict' })
+})
+
+test('its log is named "serve"', async () => {
+  const proxy = await serve({ provider: await startProvider() })
+  await proxy.send(river)
+  await proxy.stop()
+  expect((await reprise(['runs', '--json'])).stdout).toMatch(/"name": ?"serve"/)
 })
 
 test('a proxy that is started inside a strict run is strict', async () => {

@@ -93,6 +93,53 @@ test('an SDK carries the token in its API key, and the provider gets only its ow
   expect(JSON.stringify([provider.requests, output, contentsOf(proxy.cwd)])).not.toContain('marker')
 })
 
+test('a token is kept from the provider however often, and in whichever header, it is sent', async () => {
+  const { provider, proxy } = await startService()
+  const path = '/openai/v1/files'
+  for (const key of [`${RED}:${RED}:own`, `${BLUE}:${RED}:own`, `own:${RED}`]) {
+    const headers = { authorization: `Bearer ${key}`, 'x-gateway-key': key }
+    await proxy.send({ path: `${path}?key=${encodeURIComponent(key)}`, headers })
+  }
+  const clean = { path: '/v1/files?key=own', headers: { authorization: 'Bearer own' } }
+  expect(provider.requests).toMatchObject([clean, clean, clean])
+  expect(JSON.stringify(provider.requests)).not.toContain('marker')
+})
+
+test("a token reaches the proxy's own machine only by a route that --upstream names", async () => {
+  const local = await startProvider()
+  const { provider, as } = await startService({ args: ['--upstream', `vllm=${local.url}`] })
+  for (const route of ['ollama', 'llamacpp']) {
+    for (const call of [{ path: `/${route}/admin` }, { ...river, path: `/${route}/v1/chat/completions` }]) {
+      const { status, text } = await as(RED, call)
+      expect([status, text]).toEqual([403, expect.stringContaining(`--upstream ${route}=`)])
+    }
+  }
+  expect((await as(RED, { ...river, path: '/vllm/v1/chat/completions' })).status).toBe(200)
+  expect([provider.requests.length, local.requests.length]).toEqual([0, 1])
+})
+
+test("no spelling of a path gives one kind of token the other's rights", async () => {
+  const { as } = await startService()
+  const toOff = { method: 'PUT', body: { mode: 'off' } }
+  for (const path of ['runs/../mode', 'runs/%2e%2e/mode', 'runs/..%2fmode', '%6dode'])
+    expect((await as(RED, { ...toOff, path: `/_reprise/${path}` })).status).toBeGreaterThanOrEqual(400)
+  expect((await as(ADMIN, { path: '/_reprise/%72uns', body: {} })).status).toBe(404)
+  expect((await as(RED, river)).outcome).toBe('miss')
+})
+
+test("a run's report explains a miss from its own namespace only", async () => {
+  const { as } = await startService()
+  const ask = (day: string) => openaiChat.request('Plan my day', { system: `Today is ${day}` })
+  await as(RED, ask('Maundy Thursday'))
+  const reportFor = async (token: string) => {
+    const { path } = JSON.parse((await as(token, { path: '/_reprise/runs', body: { mode: 'strict' } })).text)
+    await as(token, { ...ask('Friday'), path: path + river.path })
+    return (await as(token, { path, method: 'DELETE' })).text
+  }
+  expect(await reportFor(RED_READER)).toContain('Maundy')
+  expect(await reportFor(BLUE)).not.toContain('Maundy')
+})
+
 test('a token that a prompt quotes is not stored', async () => {
   const { proxy, as } = await startService()
   await as(RED, openaiChat.request(`The environment has OPENAI_API_KEY=${RED}:sk-own`))

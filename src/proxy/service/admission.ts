@@ -1,10 +1,14 @@
 // Bounds the memory of requests in flight. One that does not fit waits unread, so its body stays with its client.
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { Call, Step } from '../../engine/call.ts'
 import { RepriseError } from '../../errors.ts'
+import { isWhole } from '../../upstream/exchange.ts'
 
 /** A body is held as its chunks, joined, as text, as canonical text, and on its way to the store. */
 const COPIES = 5
-/** Sockets, buffers and an answer of ordinary size. */
+/** An answer that is still arriving is held as text, and as bytes until its client has taken them. */
+const ANSWER_COPIES = 2
+/** Sockets and their buffers. */
 const BYTES_PER_CALL = 128 * 1024
 /** How much JSON is taken to shrink, since its real size shows only after it is let in. */
 const COMPRESSION = 10
@@ -52,6 +56,34 @@ export class Admission {
     else refuse(overloaded())
   }
 
+  /** The innermost step. A paid answer is never refused or slowed, so what it takes makes new requests wait. */
+  readonly countAnswer: Step = async (call, next) => {
+    const answer = await next(call)
+    // Other endpoints' answers only pass through.
+    return call.protocol && !isWhole(answer.body)
+      ? { ...answer, body: this.counted(answer.body, call) }
+      : answer
+  }
+
+  private async *counted(body: AsyncIterable<Uint8Array>, { trace }: Call): AsyncIterable<Uint8Array> {
+    let bytes = 0
+    try {
+      for await (const chunk of body) {
+        bytes += chunk.length * ANSWER_COPIES
+        this.held += chunk.length * ANSWER_COPIES
+        yield chunk
+      }
+    } finally {
+      // It is held until it is stored.
+      void Promise.resolve(trace.pending).finally(() => this.free(bytes))
+    }
+  }
+
+  private free(bytes: number): void {
+    this.held -= bytes
+    if (this.waiting.size > 0) this.letIn()
+  }
+
   /** Alone, a call of any size fits. */
   private fits(bytes: number): boolean {
     return this.calls === 0 || this.held + bytes <= this.limit
@@ -72,17 +104,22 @@ export class Admission {
     const release = (): void => {
       if (isOver) return
       isOver = true
-      this.held -= bytes
       this.calls--
-      if (this.waiting.size > 0) this.letIn()
+      this.free(bytes)
     }
-    response.on('close', release)
+    const grow = (more: number): void => {
+      if (isOver) return
+      bytes += more
+      this.held += more
+    }
+    // A hit is written whole, and stays here until its client has read it.
+    response.on('close', release).on('prefinish', () => grow(response.writableLength))
     if (!response.socket) request.socket.once('close', release)
     if (request.headers['transfer-encoding'] === undefined) return
-    request.on('data', ({ length }: Buffer) => {
+    // `on` would start the flow, and a reader that comes a moment later would find the body gone.
+    request.prependListener('data', ({ length }: Buffer) => {
       if (isOver || response.headersSent) return
-      bytes += length * weight
-      this.held += length * weight
+      grow(length * weight)
       if (this.held <= this.limit || this.calls === 1) return
       refuse(overloaded())
       release()

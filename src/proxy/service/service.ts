@@ -4,7 +4,7 @@ import { RepriseError } from '../../errors.ts'
 import { answerError } from '../exchange.ts'
 import type { Handler } from '../server.ts'
 import type { Site } from '../site.ts'
-import { Admission } from './admission.ts'
+import type { Admission } from './admission.ts'
 import { CallCounts, countUp } from './call-counts.ts'
 import type { JsonLog } from './json-log.ts'
 
@@ -30,12 +30,12 @@ export class Service implements Handler {
   private metrics: Promise<(response: ServerResponse) => Promise<void>> | undefined
   private storeCheck: Promise<boolean> | undefined
 
-  constructor(tenants: Tenants, maxInFlight: number, log?: JsonLog) {
+  constructor(tenants: Tenants, admission: Admission, log?: JsonLog) {
     const { sites, authenticate } = tenants
     this.tenants = tenants
     this.log = log
     this.checksTokens = authenticate !== undefined
-    this.admission = new Admission(maxInFlight, sites[0].instance.engine.maxBody)
+    this.admission = admission
     this.counts = new Map(sites.map((site) => [site, new CallCounts(site.instance.engine)]))
     for (const { instance } of sites) log?.follow(instance)
   }
@@ -88,12 +88,8 @@ export class Service implements Handler {
     else if (pathname === '/_reprise/ready') void this.answerReadiness(response)
     else if (authenticate && authenticate(request) !== 'admin') throw forbidden('This needs the admin token.')
     else if (pathname === '/_reprise/metrics') void this.answerMetrics(response)
-    else {
-      const [first, ...others] = sites
-      // The mode is switched on one site, and holds for all.
-      response.on('close', () => others.forEach(({ run }) => run.setMode(first.run.mode)))
-      first.handle(request, response)
-    }
+    else if (pathname === '/_reprise/mode') sites[0].handle(request, response)
+    else throw new RepriseError('reprise_unknown_route', 'There is no such control route.', 404)
     return undefined
   }
 

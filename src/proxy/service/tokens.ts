@@ -6,8 +6,10 @@ import { RepriseError } from '../../errors.ts'
 
 /** Where SDKs put their API key. */
 const KEY_HEADERS = ['authorization', 'x-api-key', 'api-key', 'x-goog-api-key']
-const KEY_HEADER = /^(Bearer +)?([^:]*):?(.*)$/is
-const KEY_PARAMETER = /^key=(.*?)(?:(?::|%3A)(.*))?$/i
+const KEY_HEADER = /^(Bearer +)?(.*)$/is
+const KEY_PARAMETER = /^key=(.*)$/i
+/** Each part costs a hash, and a stranger can send many. */
+const MOST_PARTS = 32
 
 export class Tokens<Holder> {
   private readonly known: { digest: Buffer; holder: Holder }[]
@@ -20,20 +22,28 @@ export class Tokens<Holder> {
   authenticate(request: IncomingMessage): Holder {
     const { headers } = request
     let found: Holder | undefined
+    const presented: string[] = []
     const isToken = (text: string): boolean => {
       const holder = this.holderOf(text)
       found ??= holder
+      if (holder !== undefined) presented.push(text)
       return holder !== undefined
+    }
+
+    // A script that is run twice puts its token before the key twice, or before another token.
+    const withoutTokens = (key: string, separator: RegExp): string => {
+      const parts = key.split(separator)
+      if (parts.length > MOST_PARTS) throw unauthorized()
+      return parts.filter((part) => !isToken(unescape(part))).join(':')
     }
 
     const own = headers['x-reprise-token']
     if (typeof own === 'string' && !isToken(own)) throw unauthorized()
-    delete headers['x-reprise-token']
     for (const name of KEY_HEADERS) {
       const value = headers[name]
       if (typeof value !== 'string') continue
-      const [, scheme = '', token = '', key] = KEY_HEADER.exec(value) ?? []
-      if (!isToken(token)) continue
+      const [, scheme = '', given = ''] = KEY_HEADER.exec(value) ?? []
+      const key = withoutTokens(given, /:/)
       if (key) headers[name] = scheme + key
       else delete headers[name]
     }
@@ -42,13 +52,18 @@ export class Tokens<Holder> {
     if (mark >= 0) {
       const parameters = url.slice(mark + 1).split('&')
       const kept = parameters.flatMap((parameter) => {
-        const [, token, key] = KEY_PARAMETER.exec(parameter) ?? []
-        if (!token || !isToken(unescape(token))) return [parameter]
+        const given = KEY_PARAMETER.exec(parameter)?.[1]
+        if (!given) return [parameter]
+        const key = withoutTokens(given, /:|%3A/i)
         return key ? [`key=${key}`] : []
       })
       request.url = url.slice(0, mark) + (kept.length > 0 ? `?${kept.join('&')}` : '')
     }
     if (found === undefined) throw unauthorized()
+    // Our own header, and any other that a client copies its key into.
+    for (const name in headers) {
+      if (presented.some((token) => headers[name]?.includes(token))) delete headers[name]
+    }
     return found
   }
 
