@@ -4,11 +4,11 @@ import { join } from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import fc from 'fast-check'
 import { beforeAll, expect, test } from 'vitest'
-import { createReprise } from '../../src/index.ts'
+import { createReprise, RepriseError } from '../../src/index.ts'
 import { initOf, OPENAI_CHAT } from '../doors/support.ts'
 import { entryFiles, filesUnder, tempDir } from '../support/index.ts'
 import { askIn, command, damages, recordAndMiss, whileDamaged } from './commands.ts'
-import { anywhere, cases, jsonOf, TIMEOUT } from './support.ts'
+import { anywhere, cases, jsonOf, outcomeOf, TIMEOUT } from './support.ts'
 
 let cache: string
 let recorded: Awaited<ReturnType<typeof recordAndMiss>>
@@ -20,9 +20,9 @@ beforeAll(async () => {
   whole = (await replay()).text
 })
 
-async function replay(workspace = '/srv/second') {
-  const upstream = { '*': recorded.provider.url }
-  const library = createReprise({ cache, mode: 'strict', workspace, upstream, onWarning: () => {} })
+async function replay(place = cache, { provider } = recorded) {
+  const [workspace, upstream] = ['/srv/second', { '*': provider.url }]
+  const library = createReprise({ cache: place, mode: 'strict', workspace, upstream, onWarning: () => {} })
   const response = await library.fetch(OPENAI_CHAT, initOf(askIn(workspace)))
   const text = await response.text()
   await library.close()
@@ -30,17 +30,19 @@ async function replay(workspace = '/srv/second') {
 }
 
 /** Gives the kinds of `verify`'s findings. */
-async function readByEveryCommand() {
+async function readByEveryCommand(place = cache, { key, report } = recorded) {
   const reading = [
     ['ls'],
     ['ls', '--text', 'copy'],
-    ['show', recorded.key],
+    ['show', key],
     ['stats'],
     ['prune', '--dry-run'],
-    ['why', recorded.report],
+    ['why', report],
   ]
-  for (const [name, ...args] of reading) await command(name!, ...args, '--cache', cache)
-  return JSON.parse(await command('verify', '--json', '--cache', cache)).findings.map(({ kind }) => kind)
+  for (const [name, ...args] of reading) await command(name!, ...args, '--cache', place)
+  return JSON.parse((await command('verify', '--json', '--cache', place)) || '{}').findings?.map(
+    ({ kind }) => kind,
+  )
 }
 
 test('a damaged entry is served as it was, served as edited, or a named miss', TIMEOUT, async () => {
@@ -70,6 +72,20 @@ test('a damaged shared file changes no hit', TIMEOUT, async () => {
     whileDamaged(shared[pick % shared.length]!, damage, async () => {
       expect((await replay()).text).toBe(whole)
       expect((await readByEveryCommand()).join()).toMatch(/^(corrupt-shared|missing-shared|newer-format|)$/)
+    }),
+  )
+  await fc.assert(property, cases(50))
+})
+
+test('a damaged MAS file gives an answer or a named refusal', TIMEOUT, async () => {
+  const file = join(tempDir(), 'cache.json')
+  const own = await recordAndMiss(file)
+  const property = fc.asyncProperty(damages, (damage) =>
+    whileDamaged(file, damage, async () => {
+      const { value, error } = await outcomeOf(() => replay(file, own))
+      if (error && !(error instanceof RepriseError)) throw error
+      expect(value?.code ?? 'none', value?.text).toMatch(/^(none|reprise_miss|reprise_store)$/)
+      await readByEveryCommand(file, own)
     }),
   )
   await fc.assert(property, cases(50))

@@ -2,9 +2,13 @@
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, describe, expect, test } from 'vitest'
+import { UsageError } from '../../src/errors.ts'
+import { bodyText } from '../../src/key/request.ts'
 import { logsFolder } from '../../src/report/log-files.ts'
 import { readRun } from '../../src/report/runs.ts'
 import { initOf, OPENAI_CHAT, openCache } from '../doors/support.ts'
+import { read } from '../key/support.ts'
+import { merge, project } from '../mas/support.ts'
 import { typed } from '../protocols/samples.ts'
 import { parsed, protocolOf } from '../protocols/support.ts'
 import {
@@ -29,6 +33,16 @@ test.each([
 ])('an answer that %s is not whole, since the SDK throws on it', (_, wire, text) => {
   const answer = parsed(typed(text.startsWith('{') ? 'application/json' : wire.streamType, text))
   expect(protocolOf(wire.request('')).judge(answer, undefined).problem).toBeTypeOf('string')
+})
+
+test('a request that repeats its conversation is shown as it was sent', () => {
+  const sent = '{"messages":[{"role":"user"}],"messages":[]}'
+  expect(bodyText(read(sent))).toBe(sent)
+})
+
+test('an override that names a step by a mapping is a usage error', () => {
+  const override = ['infra:spec.interceptors=[{middleware: {toString: 1}}]']
+  expect(() => merge(project(), { override })).toThrow(UsageError)
 })
 
 describe('a file that is still JSON, but has a member of the wrong kind', () => {
@@ -63,6 +77,17 @@ describe('a file that is still JSON, but has a member of the wrong kind', () => 
     const response = await fetch(OPENAI_CHAT, initOf(askIn('/srv/second')))
     expect(response.headers.get('x-reprise-error')).toBe('reprise_miss')
     expect(await command('verify', '--cache', cache)).toContain(`: its ${member} `)
+  })
+
+  test('is a corrupt shared file', async () => {
+    edit(filesUnder(join(cache, 'shared'))[0]!, /"format": 1/, '"format": {"toString": 1}')
+    expect(await command('verify', '--cache', cache)).toContain('Corrupt shared files: 1')
+  })
+
+  test('is a mode that reaches the terminal as text', async () => {
+    const folder = join(logsFolder(), readRun(recorded.report).id)
+    edit(filesUnder(folder).find((path) => path.endsWith('.json'))!, /"strict"/, '"\\u001b[2J"')
+    expect(await command('runs')).not.toContain('\u001b[2J')
   })
 
   test('is a report that is refused by name', () => {

@@ -76,7 +76,9 @@ test(
         expect(error).toMatchObject({ code: 'reprise_malformed' })
         return
       }
-      if (JSON.stringify(value) !== JSON.stringify(original)) return
+      // Node 20 loses its place after a bare line end in a part's header, which the standard forbids.
+      if (JSON.stringify(value) !== JSON.stringify(original) || /[^\r]\n|\r[^\n]/.test(bytes.toString()))
+        return
       expect((await outcomeOf(() => nodesView(type, bytes))).value ?? meaning).toEqual(meaning)
     })
     await fc.assert(property, cases(800))
