@@ -51,7 +51,8 @@ test.each(STORES)(
       // A call of the last round may still arrive.
       const known = ledger.get(request.headers['x-step'] as string)
       if (known) known.allowed.add((known.latest = [reply.body].flat().join('')))
-      return reply
+      // A stream stays open a moment after its last event, in which nothing is stored yet.
+      return Array.isArray(reply.body) ? { ...reply, body: [...reply.body, sleep(15)] } : reply
     })
 
     /** Asks until the proxy dies. */

@@ -3,13 +3,15 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { beforeAll, describe, expect, test } from 'vitest'
 import { UsageError } from '../../src/errors.ts'
+import { Body } from '../../src/key/body.ts'
 import { bodyText } from '../../src/key/request.ts'
+import { restateUpload } from '../../src/protocols/multipart.ts'
 import { logsFolder } from '../../src/report/log-files.ts'
 import { readRun } from '../../src/report/runs.ts'
 import { initOf, OPENAI_CHAT, openCache } from '../doors/support.ts'
 import { read } from '../key/support.ts'
 import { merge, project } from '../mas/support.ts'
-import { typed } from '../protocols/samples.ts'
+import { typed, upload } from '../protocols/samples.ts'
 import { parsed, protocolOf } from '../protocols/support.ts'
 import {
   anthropic,
@@ -38,6 +40,14 @@ test.each([
 test('a request that repeats its conversation is shown as it was sent', () => {
   const sent = '{"messages":[{"role":"user"}],"messages":[]}'
   expect(bodyText(read(sent))).toBe(sent)
+})
+
+test("a backslash in an upload's names is part of the key", async () => {
+  const restated = async (name: string) => {
+    const { body, headers } = upload('', [[name, 'x']])
+    return (await restateUpload(Body.from(body), headers!)).text()
+  }
+  expect(await restated('a\\b')).not.toBe(await restated('ab'))
 })
 
 test('an override that names a step by a mapping is a usage error', () => {
