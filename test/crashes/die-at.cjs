@@ -37,7 +37,8 @@ fs.closeSync = (descriptor) => {
 
 function die(name, original, target, [data, options]) {
   try {
-    const half = WRITES.includes(name) && Buffer.from(data).subarray(0, data.length / 2)
+    // A signal cuts a real write only between pages. This is harsher, but it too never splits a few bytes.
+    const half = WRITES.includes(name) && Buffer.from(data).subarray(0, data.length < 8 ? 0 : data.length / 2)
     if (half) original(target, half, name === 'writeSync' ? 0 : options)
   } finally {
     writeSync(2, `dies in ${name}\n`)
