@@ -43,9 +43,13 @@ export function reboundLive(
   async function* body(): AsyncIterable<Uint8Array> {
     const chunks: Uint8Array[] = []
     for await (const chunk of chunksOf(answer.body)) chunks.push(chunk)
-    const text = Buffer.concat(chunks).toString()
     const framing = framingOf(String(answer.headers['content-type']))
-    const recorded = { text, framing, bindings: { values }, isUnedited: () => false }
+    const recorded = {
+      content: Buffer.concat(chunks),
+      framing,
+      bindings: { values },
+      isUnedited: () => false,
+    }
     yield Buffer.from(rebind(protocol, recorded, keyed.request, call.run.values))
   }
   return { ...answer, body: body() }

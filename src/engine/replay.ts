@@ -28,12 +28,14 @@ export interface Hit {
 
 export function replay(call: Call, hit: Hit, { usage, pace }: ReplayOptions): Answer | Promise<Answer> {
   const { entry, protocol, request, ticket } = hit
-  let body = contentOf(entry.answer)
-  if (typeof body === 'string' && (entry.bindings || usage === 'zero')) {
-    const [text, framing, { bindings }] = [body, framingOf(entry.contentType), entry]
-    const isUnedited = (): boolean => checksumOf(text) === entry.checksum
-    if (bindings) body = rebind(protocol, { text, framing, bindings, isUnedited }, request, call.run.values)
-    if (usage === 'zero') body = zeroUsage(protocol, body, framing)
+  const content = contentOf(entry.answer)
+  let body = content
+  if ((entry.bindings || usage === 'zero') && !('base64' in entry.answer)) {
+    const [framing, { bindings }] = [framingOf(entry.contentType), entry]
+    const isUnedited = (): boolean => checksumOf(content) === entry.checksum
+    if (bindings)
+      body = rebind(protocol, { content, framing, bindings, isUnedited }, request, call.run.values)
+    if (usage === 'zero') body = zeroUsage(protocol, body.toString(), framing)
   }
   const headers: Answer['headers'] = {
     'content-type': entry.contentType || 'application/octet-stream',

@@ -102,11 +102,9 @@ function defineWholeResponse(): new (
 
     async text(): Promise<string> {
       const content = this.#content
-      const isPlain = typeof content === 'string' && !content.startsWith('\ufeff')
-      if (!isPlain || this.#streamed || this.#used || this.#caller.signal?.aborted)
-        return this.#ordinary().text()
+      if (this.#streamed || this.#used || this.#caller.signal?.aborted) return this.#ordinary().text()
       this.#used = true
-      return content
+      return typeof content === 'string' ? content.replace(/^\ufeff/, '') : new TextDecoder().decode(content)
     }
 
     async json(): Promise<unknown> {

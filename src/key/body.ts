@@ -5,6 +5,7 @@ export class Body {
   // Reads mostly move forward, so each starts from the chunk of the last.
   private index = 0
   private chunkStart = 0
+  private joined: { start: number; bytes: Buffer } | undefined
 
   constructor(chunks: readonly Buffer[]) {
     this.chunks = chunks
@@ -33,11 +34,16 @@ export class Body {
   /** The bytes of a range, which may share memory with the body. */
   bytes(start = 0, end = this.length): Buffer {
     const pieces = this.pieces(start, end)
-    return pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces)
+    if (pieces.length === 1) return pieces[0] as Buffer
+    return (this.joined = { start, bytes: Buffer.concat(pieces) }).bytes
   }
 
-  /** The bytes of a range in memory of their own, for keeping. */
+  /** The bytes of a range for keeping: they hold on to little else, and no caller can change them. */
   copy(start: number, end: number): Buffer {
+    const { joined } = this
+    const part =
+      joined && start >= joined.start && joined.bytes.subarray(start - joined.start, end - joined.start)
+    if (part && part.length === end - start && part.length > 0.9 * joined.bytes.length) return part
     return Buffer.concat(this.pieces(start, end))
   }
 

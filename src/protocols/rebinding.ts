@@ -71,10 +71,10 @@ function idsOf(
 }
 
 export interface Recorded {
-  text: string
+  content: string | Buffer
   framing: Framing
   bindings: Bindings
-  /** Whether the text is as recorded, so that the stored places still hold. */
+  /** Whether the content is as recorded, so that the stored places still hold. */
   isUnedited(): boolean
 }
 
@@ -83,15 +83,16 @@ export function rebind(
   recorded: Recorded,
   request: KeyedRequest,
   attempt: ResolvedValues,
-): string {
-  const { text, framing, bindings } = recorded
+): string | Buffer {
+  const { content, framing, bindings } = recorded
   const { values = {} } = bindings
   const moved = (Object.keys(values) as ValueName[]).filter(
     (name) => attempt[name] && String(attempt[name]) !== String(values[name]),
   )
   const ids = renamedIds(bindings, request)
-  if (moved.length === 0 && !ids) return text
+  if (!ids && (moved.length === 0 || (bindings.places?.length === 0 && recorded.isUnedited()))) return content
 
+  const text = content.toString()
   let places = ids ? undefined : bindings.places
   if (!places || !recorded.isUnedited()) {
     const events = splitEvents(text, framing).map((event) => parseEvent(event, framing))

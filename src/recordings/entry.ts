@@ -105,7 +105,8 @@ const HIT_PART = Buffer.from('\n  "protocol": ')
 /** As `decodeEntry`, but in a file that is still laid out as written it skips the members that are there for people. */
 export function decodeForHit(bytes: Buffer, id: string, place: () => string): Entry {
   const isAsWritten = bytes.length > OPENING.length && OPENING.compare(bytes, 0, OPENING.length) === 0
-  const start = isAsWritten ? bytes.indexOf(HIT_PART) : -1
+  // Cutting a large answer out would cost more than it saves.
+  const start = isAsWritten && bytes.length < 2 ** 18 ? bytes.indexOf(HIT_PART) : -1
   try {
     const entry = start < 0 ? undefined : (JSON.parse(`{${fileText(bytes.subarray(start))}`) as Entry)
     if (entry && !flawOf(entry, id)) return entry

@@ -1,5 +1,6 @@
 // Most events of a stream differ only in a few characters. Writing what they share once makes an entry
 // several times smaller, quicker to read on a hit, and lets a reviewer read the text straight down.
+import { startsPair } from '../key/digest.ts'
 
 /** One event, or a run of events that are each `before + middle + after`. */
 export type PackedEvents = string | { before: string; after: string; middles: string[] }
@@ -26,14 +27,48 @@ export function pack(events: readonly string[]): PackedEvents[] {
   return packed
 }
 
-export function unpack(packed: readonly PackedEvents[]): string {
-  let text = ''
+/** Straight to bytes, so that what a run shares is encoded once. */
+export function unpack(packed: readonly PackedEvents[]): Buffer {
+  const bytes = Buffer.allocUnsafe(packed.reduce((sum: number, each) => sum + mostBytes(each), 0))
+  let at = 0
   for (const each of packed) {
-    if (typeof each === 'string') text += each
-    else if (each.middles.length > 0)
-      text += each.before + each.middles.join(each.after + each.before) + each.after
+    if (typeof each === 'string') at += bytes.write(each, at)
+    else if (each.middles.length > 0) at = writeRun(bytes, at, each)
   }
-  return text
+  return bytes.subarray(0, at)
+}
+
+function mostBytes(each: PackedEvents): number {
+  if (typeof each === 'string') return each.length * 3
+  const frame = Buffer.byteLength(each.before) + Buffer.byteLength(each.after)
+  return each.middles.reduce((sum, middle) => sum + frame + middle.length * 3, 0)
+}
+
+function writeRun(
+  bytes: Buffer,
+  start: number,
+  { before, after, middles }: Frame & { middles: string[] },
+): number {
+  const joint = Buffer.from(after + before)
+  let at = start + bytes.write(before, start)
+  for (let i = 0; i < middles.length; i++) {
+    if (i > 0) {
+      bytes.set(joint, at)
+      at += joint.length
+    }
+    at = writeShort(bytes, at, middles[i] as string)
+  }
+  return at + bytes.write(after, at)
+}
+
+/** For a few ASCII characters, a call into Node costs more than copying them. */
+function writeShort(bytes: Buffer, start: number, text: string): number {
+  for (let i = 0; i < text.length; i++) {
+    const code = text.charCodeAt(i)
+    if (code > 0x7f || i > 64) return start + bytes.write(text, start)
+    bytes[start + i] = code
+  }
+  return start + text.length
 }
 
 export function isPacked(value: unknown): value is PackedEvents {
@@ -83,7 +118,7 @@ function lengthOf({ before, after }: Frame): number {
 function sharedStart(a: string, b: string): string {
   let length = 0
   while (length < a.length && a.charCodeAt(length) === b.charCodeAt(length)) length++
-  return a.slice(0, (a.charCodeAt(length - 1) & 0xfc00) === 0xd800 ? length - 1 : length)
+  return a.slice(0, startsPair(a, length - 1) ? length - 1 : length)
 }
 
 function sharedEnd(a: string, b: string): string {

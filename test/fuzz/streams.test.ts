@@ -83,7 +83,7 @@ test('any chunking of any bytes passes on and stores exactly those bytes', TIMEO
       expect([isStored, payloads(answer)]).toEqual([atOnce.isStored, payloads(atOnce.answer)])
       if (!changes) expect(isStored).toBe(true)
       if (!isUtf8(bytes)) return
-      expect(unpack(pack(answer.events.map(({ text }) => text)))).toBe(bytes.toString())
+      expect(unpack(pack(answer.events.map(({ text }) => text))).toString()).toBe(bytes.toString())
       expect(zeroUsage(protocol, bytes.toString(), answer.framing).replace(/[-+.e\d]+/gi, '0')).toBe(
         bytes.toString().replace(/[-+.e\d]+/gi, '0'),
       )
@@ -103,7 +103,7 @@ describe.each(wires)('$name', TIMEOUT, (wire) => {
     const text = answer.events.map((event) => event.text).join('')
     const parts = assemble(protocol, answer.events)
     const bindings = bindingsOf(protocol, answer, parts, request, resolveValues({ workspace: OLD }))!
-    const recorded = { text, framing: answer.framing, bindings, isUnedited: () => true }
+    const recorded = { content: text, framing: answer.framing, bindings, isUnedited: () => true }
     return rebind(protocol, recorded, later, resolveValues({ workspace: NEW }))
   }
 

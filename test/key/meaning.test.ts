@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { describe, expect, test } from 'vitest'
 import { splitRequest } from '../../src/key/address.ts'
+import { sha256 } from '../../src/key/digest.ts'
 import { parseJson, stringifyJson } from '../../src/key/json.ts'
 import { anthropicMessages } from '../../src/protocols/anthropic.ts'
 import { anyJson, chatRequest, keyOf, randomness, read, respell, SEEDED, saying } from './support.ts'
@@ -92,6 +93,11 @@ describe('spelling is not meaning', () => {
       `"cdcbd1e1d857dd5f20b4e7fbaf28aa956c690090c2ba31a6f3e290fd6bbca43f"`,
     )
   })
+})
+
+test('a long text hashes as its bytes do, wherever its surrogate pairs fall', () => {
+  for (const text of ['🙂'.repeat(70_000), `a${'🙂'.repeat(70_000)}`])
+    expect(sha256(text)).toBe(sha256(Buffer.from(text)))
 })
 
 describe('the parser agrees with JSON.parse', () => {

@@ -27,7 +27,7 @@ function replayed(protocol, text, from, to, { unedited = true } = {}) {
     resolveValues(from.values ?? {}),
   )
   const recorded = {
-    text,
+    content: text,
     framing: 'sse',
     bindings: JSON.parse(JSON.stringify(stored ?? {})),
     isUnedited: () => unedited,

@@ -34,7 +34,7 @@ function replayed(path: string, reply: Reply, from: string, to: string): Reply {
     before!,
     resolveValues({ workspace: from }),
   )!
-  const recorded = { text: reply.body.join(''), framing: answer.framing, bindings, isUnedited: () => true }
+  const recorded = { content: reply.body.join(''), framing: answer.framing, bindings, isUnedited: () => true }
   return { ...reply, body: [rebind(protocol, recorded, after!, resolveValues({ workspace: to }))] }
 }
 

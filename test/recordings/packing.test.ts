@@ -25,7 +25,7 @@ test('packed events unpack to the same text, and no character is cut in two', ()
   fc.assert(
     fc.property(fc.array(event, { maxLength: 30, size: 'max' }), (events) => {
       const packed = pack(events)
-      expect(unpack(packed)).toBe(events.join(''))
+      expect(unpack(packed).toString()).toBe(events.join(''))
       expect(JSON.stringify(packed)).not.toMatch(/\\ud[89a-f]/)
     }),
     { ...SEEDED, numRuns: 2000 },
