@@ -7,8 +7,17 @@ import type { ParsedAnswer, Protocol } from '../protocols/protocol.ts'
 export const LARGEST_ANSWER = 256 * 2 ** 20
 /** Each takes memory, however short it is. */
 export const MOST_EVENTS = 1_000_000
+export const MOST_OBJECTS = 4_000_000
+/** An answer is too short to pass that count within this many bytes. */
+const UNCOUNTED_BYTES = 2 ** 22
 /** So many to a chunk mark a stream that arrives at a model's pace. */
 const FEW_EVENTS = 4
+
+function countOf(byte: number, chunk: Buffer): number {
+  let count = 0
+  for (let at = chunk.indexOf(byte); at >= 0; at = chunk.indexOf(byte, at + 1)) count++
+  return count
+}
 
 export class Gate {
   ending: 'closing' | 'final' | undefined
@@ -20,6 +29,7 @@ export class Gate {
   /** Those of a slow stream wait as text, which takes a third of the memory. */
   private events: (AnswerEvent | string)[] = []
   private size = 0
+  private objects = 0
   /** The bytes of the event in progress. */
   private partial: Buffer[] = []
   /** Their last few, which may be the start of the blank line that ends it. */
@@ -36,7 +46,8 @@ export class Gate {
   take(chunk: Buffer): Buffer[] {
     if (this.unreadable) return [chunk]
     this.size += chunk.length
-    if (this.size > LARGEST_ANSWER || this.events.length > MOST_EVENTS)
+    if (this.size > UNCOUNTED_BYTES) this.objects += countOf(0x7b, chunk) + countOf(0x5b, chunk)
+    if (this.size > LARGEST_ANSWER || this.events.length > MOST_EVENTS || this.objects > MOST_OBJECTS)
       return [...this.giveUp('too-large'), chunk]
     this.partial.push(chunk)
     // The end of the HTTP message is what such an answer holds back.

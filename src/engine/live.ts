@@ -7,7 +7,7 @@ import type { Timing } from '../recordings/entry.ts'
 import { type Answer, chunksOf } from '../upstream/exchange.ts'
 import { type Call, checkAnswer, type Next } from './call.ts'
 import type { Flight } from './flight.ts'
-import { Gate, LARGEST_ANSWER, MOST_EVENTS } from './gate.ts'
+import { Gate, LARGEST_ANSWER, MOST_EVENTS, MOST_OBJECTS } from './gate.ts'
 import { Outbox } from './outbox.ts'
 import type { Live, NotStored } from './outcome.ts'
 import { lostClaim } from './refusals.ts'
@@ -117,7 +117,7 @@ async function conclude(
       ...result,
       notStored: {
         why: 'too-large',
-        detail: `it is over ${LARGEST_ANSWER / 2 ** 20} MiB or ${MOST_EVENTS.toLocaleString('en-US')} events`,
+        detail: `it is over ${LARGEST_ANSWER / 2 ** 20} MiB, ${MOST_EVENTS / 1e6} million events or ${MOST_OBJECTS / 1e6} million JSON objects`,
       },
     }
   }

@@ -31,7 +31,7 @@ function macAlias(path: string): string[] {
 
 /** Matches the text as it stands, or as JSON escapes it, once or twice over. */
 export function escapedPattern(text: string): string {
-  return text.replace(/[^A-Za-z0-9]/g, (character) => {
+  return text.replace(/[^\w-]/g, (character) => {
     const hex = character.charCodeAt(0).toString(16).padStart(4, '0')
     const unicode = `\\\\{1,2}u${hex.replace(/[a-f]/g, (digit) => `[${digit}${digit.toUpperCase()}]`)}`
     if (character === '\\') return `(?:\\\\{4}|\\\\{1,2}|${unicode})`

@@ -51,7 +51,7 @@ export function soughtValues(values: ResolvedValues): Sought[] {
 /** Finds values in text: the longest first, and equal ones in the order given. */
 export class Finder {
   private readonly sought: Sought[]
-  /** For each, a run of letters and digits that no escaping changes. Most text holds none of them. */
+  /** For each, a run of characters that no escaping changes. Most text holds none of them. */
   private readonly clues: string[]
   private readonly shortest: number
   private pattern: RegExp | undefined
@@ -89,7 +89,7 @@ export class Finder {
 
 function clueOf({ name, text, form }: Sought): string {
   if (name === 'literal') return text
-  const runs = (form === 'url' ? text.slice('file:'.length) : text).split(/[^A-Za-z0-9]+/)
+  const runs = (form === 'url' ? text.slice('file:'.length) : text).split(/[^\w-]+/)
   return runs.reduce((longest, run) => (run.length >= longest.length ? run : longest))
 }
 

@@ -55,10 +55,7 @@ export async function openInstance(settings: Settings, command?: string): Promis
 
 function loggedCache({ location }: Recordings, { cache, namespace }: Settings): LoggedCache {
   const isServer = typeof cache === 'string' && cache.includes('://')
-  const url = isServer
-    ? cache.replace(/\/\/.*@/, '//').replace(/(?<=[?&])[^=&]*(?:pass|secret|token|key)[^&]*&?/gi, '')
-    : undefined
-  return { location, namespace, url }
+  return { location, namespace, url: isServer ? location : undefined }
 }
 
 /** A process inside a run leaves an inherited REPRISE_REPORT to that run. */

@@ -62,9 +62,24 @@ export function resolveSettings(
     steps,
     env,
     values: { ...values, workspace: parsed.workspace ?? values.workspace },
-    credentials: [...KEY_VARIABLES.flatMap((name) => env[name]?.trim() || []), PLACEHOLDER_KEY],
+    credentials: credentialsOf(env, parsed.cache),
     warn: onceEach(onWarning ?? ((message) => process.stderr.write(`reprise: ${printable(message)}\n`))),
   }
+}
+
+const OWN_SECRETS = [
+  'REPRISE_TOKEN',
+  'REPRISE_ADMIN_TOKEN',
+  'REPRISE_REDIS_PASSWORD',
+  'AWS_SECRET_ACCESS_KEY',
+  'AWS_SESSION_TOKEN',
+]
+
+/** An agent that prints its environment puts these in a prompt. */
+function credentialsOf(env: Environment, cache: Parsed['cache']): string[] {
+  const password = typeof cache === 'string' ? URL.parse(cache)?.password : undefined
+  const values = [...KEY_VARIABLES, ...OWN_SECRETS].map((name) => env[name]?.trim())
+  return [...values, password, PLACEHOLDER_KEY].flatMap((value) => value || [])
 }
 
 /** A long outage is mentioned again, but not on every call. */

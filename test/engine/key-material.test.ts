@@ -120,3 +120,12 @@ test.each([
   expect([answers[0]!.status, answers[0]!.outcome], answers[0]!.text).toEqual([200, 'miss'])
   expect(stderr).toContain('damaged')
 })
+
+test("the store's own password is a token in a prompt", async () => {
+  const password = 'store-password-0123456789'
+  const proxy = await serve({ provider: await startProvider(), env: { REPRISE_REDIS_PASSWORD: password } })
+  await proxy.send(openaiChat.request(`My environment has ${password}`))
+  expect(readFileSync(entryFiles(proxy.cache)[0], 'utf8')).toContain(
+    'My environment has {{reprise:credential}}',
+  )
+})

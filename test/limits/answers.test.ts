@@ -29,6 +29,12 @@ const ANSWERS = [
     type: 'text/event-stream',
     chunks: () => filled(FIRST!, '\n\n', 60 * MiB, LAST.join('')),
   },
+  {
+    name: 'an answer of 20 million empty objects, in gzip',
+    coding: 'gzip',
+    type: 'application/json',
+    chunks: () => filled('{"data":[', '{},', 60 * MiB, '{}]}'),
+  },
 ]
 
 describe.each(ANSWERS)('$name', ({ coding, type, chunks }) => {
