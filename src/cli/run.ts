@@ -21,6 +21,7 @@ import { parsePort, wrongValue } from '../setup/quantities.ts'
 import { workspaceOf } from '../setup/workspace.ts'
 import { execute, nameOf } from './child.ts'
 import { addSharedFlags, settingsOf } from './flags.ts'
+import { optimiseLater } from './tuning.ts'
 
 export function define(command: Command): void {
   command
@@ -64,6 +65,7 @@ async function run(
     // Otherwise the doors inside would take an earlier switch of the outer run over this flag.
     if (outer && flags.mode) announceMode(modeFile, attempt.mode)
     const proxy = await startProxy(site, { host: '127.0.0.1', port })
+    optimiseLater()
     let status: number
     try {
       const setting = {

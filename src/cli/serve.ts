@@ -13,6 +13,7 @@ import { type Instance, openInstance } from '../setup/instance.ts'
 import { parseDuration, parsePort, parseSize } from '../setup/quantities.ts'
 import { DEFAULT_MAX_BODY, type Settings } from '../setup/settings.ts'
 import { addSharedFlags, settingsOf } from './flags.ts'
+import { optimiseLater } from './tuning.ts'
 
 type Flags = Pick<TokenFlags, keyof TokenFlags> &
   Record<'host' | 'port' | 'logFormat' | 'drain' | 'maxInFlight', string>
@@ -51,6 +52,7 @@ async function serve(flags: Flags): Promise<void> {
   const instances = tenants.sites.map((site) => site.instance)
   for (const { reporter } of instances) reporter.log.summary.name = 'serve'
   const proxy = await startProxy(new Service(tenants, admission, log), { host: flags.host, port })
+  optimiseLater()
   const stopped = nextSignal()
   const caches = [...new Set(instances.map(({ recordings }) => recordings.location))]
   const { mode } = tenants.sites[0].run
