@@ -1,18 +1,14 @@
 import { rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { interleave, MB, median } from '../lib/measure.mjs'
-import { CLI, runNode } from '../lib/processes.mjs'
-import { reprise } from '../targets/proxies.mjs'
-import { question } from '../workloads/conversation.mjs'
-import { Random } from '../workloads/random.mjs'
-import { workloadOf } from '../workloads/standard.mjs'
+import { CLI, fromRoot, runNode } from '../lib/processes.mjs'
 
 export const about =
   'The commands that look after a cache: `ls` against a bare `node`, and how the others grow.'
 
 const TURNS = 4
 const GROWTH = 10
-const BATCH = 10_000
+const FILLERS = 2
 const TIME_LIMIT_MS = 900_000
 // Not `maxRSS`, which a process inherits from its parent.
 const PRINT_PEAK = `process.on('exit', () => {
@@ -75,34 +71,14 @@ function commandRunner(bench) {
 }
 
 async function fill(bench, store, from, to) {
-  const provider = await bench.provider()
-  for (let first = from; first < to; first += BATCH) {
-    const random = new Random(first + 1)
-    const conversations = Array.from({ length: Math.min(BATCH, to - first) / TURNS }, (_, i) =>
-      conversation(random, first + i),
-    )
-    const workload = workloadOf('commands', conversations.flat(), { connections: 16 })
-    await provider.expect(workload.calls)
-    await reprise.run({
-      bench,
-      phase: 'record',
-      workload,
-      calls: workload.calls,
-      store,
-      upstream: provider.url,
-    })
-  }
-}
-
-function conversation(random, number) {
-  const { prompt } = question(random, number)
-  const replies = Array.from({ length: TURNS }, () => ({
-    id: random.id(),
-    text: random.text(200),
-    call: { id: `call_${random.id()}`, name: 'read', input: { path: random.id() } },
-    result: random.text(400),
-  }))
-  return replies.map((reply, turn) => ({ prompt: { ...prompt, history: replies.slice(0, turn) }, reply }))
+  const share = (to - from) / FILLERS
+  const filling = Array.from({ length: FILLERS }, async (_, i) => {
+    const job = { store, from: from + i * share, to: from + (i + 1) * share, turns: TURNS }
+    const args = [fromRoot('bench/processes/filler.mjs'), JSON.stringify(job)]
+    const { status, stderr } = await runNode(args, { env: bench.env(), timeout: TIME_LIMIT_MS })
+    if (status !== 0) throw new Error(`filling the store exited with ${status}: ${stderr}`)
+  })
+  await Promise.all(filling)
 }
 
 function check(what, found, expected) {
