@@ -103,7 +103,7 @@ function render(result: Result, failures: Copied['notCopied']): string {
         `The source lacks ${counted(missingShared.length, 'shared file')}. Hits still work; see \`reprise verify\`.`,
       ),
     ...Object.entries(REASONS).map(([reason, text]) => {
-      const ids = failures.filter(({ why }) => why === reason).map(({ id }) => shortId(id))
+      const ids = failures.filter(({ why }) => why === reason).map(({ id }) => oneLine(shortId(id)))
       const named =
         ids.slice(0, MOST_NAMED).join(', ') + (ids.length > MOST_NAMED ? ', … (--json lists all)' : '')
       return ids.length > 0 && `${style.red(`Not copied, ${entries(ids.length)}:`)} ${text}.\n  ${named}`

@@ -40,7 +40,6 @@ interface Summary {
   temporaryFiles: number
   bytes: number
   before: { entries: number; bytes: number }
-  ids: string[]
 }
 
 export function define(command: Command): void {
@@ -86,13 +85,13 @@ async function pruneCache(files: CacheFiles, flags: Flags): Promise<void> {
     temporaryFiles: scratch.length,
     bytes,
     before,
-    ids: gone.map(({ id }) => id),
   })
 
   let summary = summarize(plan, false)
+  let chosen = plan.entries
   const hasWork = summary.entries + summary.sharedFiles + summary.temporaryFiles > 0
   if (!flags.json) {
-    if (summary.entries > 0) print(await preview(files, summary.ids))
+    if (summary.entries > 0) print(await preview(files, chosen))
     if (!hasWork) print(`There is nothing to prune in ${oneLine(summary.location)}.\n`)
     else if (!flags.yes) print(`Would remove ${describe(summary)}\n`)
   }
@@ -102,8 +101,9 @@ async function pruneCache(files: CacheFiles, flags: Flags): Promise<void> {
     scratch = staleScratchFiles(files.store)
     for (const path of scratch) rmSync(path, { force: true })
     summary = summarize(pruned, true)
+    chosen = pruned.entries
   }
-  if (flags.json) return printJson(summary)
+  if (flags.json) return printJson({ ...summary, ids: chosen.map(({ id }) => id) })
 
   const spared = plan.entries.length - summary.entries
   const left = before.bytes - summary.bytes

@@ -4,7 +4,6 @@ import { resolveKeys, shortId } from '../recordings/ids.ts'
 import { removeEntries } from '../recordings/remove.ts'
 import { oneLine } from '../report/explanation-text.ts'
 import { recordedBy } from '../report/run-entries.ts'
-
 import { examples, printJson } from '../report/terminal.ts'
 import {
   addCacheFlags,
@@ -47,7 +46,13 @@ async function rm(keys: string[], flags: CacheFlags & { run?: string[]; yes?: bo
     const ids = [...new Set(chosen.flat())]
     const { location } = files.recordings
     const mustAsk = runs.length > 0 && ids.length > 0 && !flags.yes
-    if (mustAsk && !flags.json) print(await preview(files, ids))
+    if (mustAsk && !flags.json)
+      print(
+        await preview(
+          files,
+          ids.map((id) => ({ id })),
+        ),
+      )
     const removed = !mustAsk || (!flags.json && (await confirm(`Remove ${entries(ids.length)}?`)))
     const result = removed && (await withProgress('Removing', (update) => removeEntries(files, ids, update)))
 

@@ -100,8 +100,8 @@ export function namedRun(reference: string): RunLog {
 }
 
 /** The first few of the entries that are about to go. */
-export async function preview({ recordings }: CacheFiles, ids: string[]): Promise<string> {
-  const describe = async (id: string): Promise<Row> => {
+export async function preview({ recordings }: CacheFiles, chosen: { id: string }[]): Promise<string> {
+  const describe = async ({ id }: { id: string }): Promise<Row> => {
     // One that cannot be read is still named.
     const [entry, request] = await Promise.all([recordings.entry(id), recordings.request(id)]).catch(() => [])
     return {
@@ -111,8 +111,9 @@ export async function preview({ recordings }: CacheFiles, ids: string[]): Promis
       prompt: request && promptOf(request, 200),
     }
   }
-  const rows = await Promise.all(ids.slice(0, PREVIEWED).map(describe))
-  const more = ids.length > PREVIEWED ? `and ${count(ids.length - PREVIEWED)} more, which --json lists\n` : ''
+  const rows = await Promise.all(chosen.slice(0, PREVIEWED).map(describe))
+  const more =
+    chosen.length > PREVIEWED ? `and ${count(chosen.length - PREVIEWED)} more, which --json lists\n` : ''
   return entryTable(rows, styleFor(process.stdout)) + more
 }
 
@@ -124,7 +125,7 @@ export function entryTable(rows: Row[], style: Style): string {
   const cell = (text: string | undefined, length: number): string =>
     oneLine(excerpt(text ?? '', length)) || '-'
   const cells = rows.map(({ id, recordedAt, model, prompt, answer, problem }) => [
-    style.cyan(shortId(id)),
+    style.cyan(oneLine(shortId(id))),
     recordedAt ? ago(recordedAt) : '-',
     cell(model, 24),
     problem ? style.red('cannot be read: see `reprise verify`') : cell(prompt, width),

@@ -1,6 +1,6 @@
 // Decides what a prune removes. It changes nothing in the cache.
-import { splitId } from './ids.ts'
-import { release, type Survey, type SurveyedEntry } from './survey.ts'
+import type { SurveyedFile } from './file-table.ts'
+import { release, type Survey, unneededIn } from './survey.ts'
 
 /** An entry goes only if every rule that is given lets it. With no rule, none goes. */
 export interface PruneRules {
@@ -14,40 +14,41 @@ export interface PruneRules {
 export interface PrunePlan {
   survey: Survey
   /** The oldest first, and of one key the latest draw first. */
-  entries: SurveyedEntry[]
+  entries: SurveyedFile[]
   sharedFiles: number
   bytes: number
 }
 
 export function planPrune(survey: Survey, rules: PruneRules): PrunePlan {
-  const entries: SurveyedEntry[] = []
-  let bytes = 0
-  for (const { users, size } of survey.shared.values()) if (users === 0) bytes += size
-  for (const entry of Object.values(rules).some((rule) => rule !== undefined)
-    ? candidates(survey, rules)
-    : []) {
+  const entries: SurveyedFile[] = []
+  let { bytes } = unneededIn(survey)
+  const hasRule = Object.values(rules).some((rule) => rule !== undefined)
+  for (const row of hasRule ? candidates(survey, rules) : []) {
     if (survey.bytes - bytes <= (rules.maxSize ?? -1)) break
+    const entry = survey.entries.at(row)
     entries.push(entry)
     bytes += entry.size + release(entry.needs)
   }
-  let sharedFiles = 0
-  for (const { users, size } of survey.shared.values()) if (users === 0 && size > 0) sharedFiles++
-  return { survey, entries, sharedFiles, bytes }
+  return { survey, entries, sharedFiles: unneededIn(survey).sharedFiles, bytes }
 }
 
-/** A run reaches a draw only through those before it, so each counts as no older than any after it. */
-function candidates({ entries }: Survey, { unused, recordedBefore = Infinity }: PruneRules): SurveyedEntry[] {
+/** The rows that may go. A run reaches a draw only through those before it, so none is older than a later one. */
+function candidates({ entries }: Survey, { unused, recordedBefore = Infinity }: PruneRules): Uint32Array {
   const before = Math.min(recordedBefore, unused?.since ?? Infinity)
   const newestAfter = new Map<string, number>()
-  const found: { entry: SurveyedEntry; time: number }[] = []
-  const drawOf = ({ id }: SurveyedEntry): number => splitId(id).draw
-  const later = entries.filter(drawOf).sort((a, b) => drawOf(b) - drawOf(a))
-  for (const entry of later.concat(entries.filter((each) => drawOf(each) === 0))) {
-    const { key, draw } = splitId(entry.id)
-    const mayGo = entry.recordedAt < before && !unused?.used.has(entry.id)
-    const time = Math.max(mayGo ? entry.recordedAt : Infinity, newestAfter.get(key) ?? -Infinity)
-    if (draw > 0) newestAfter.set(key, time)
-    if (time < Infinity) found.push({ entry, time })
+  const times = new Float64Array(entries.length)
+  const later = [...entries.where(({ draw }) => draw > 0)].sort((a, b) => b.draw - a.draw)
+  for (const group of [later, entries.where(({ draw }) => draw === 0)]) {
+    for (const { id, digest, draw, recordedAt, row } of group) {
+      const mayGo = recordedAt < before && !unused?.used.has(id)
+      const time = Math.max(mayGo ? recordedAt : Infinity, newestAfter.get(digest) ?? -Infinity)
+      if (draw > 0) newestAfter.set(digest, time)
+      times[row] = time
+    }
   }
-  return found.sort((a, b) => a.time - b.time).map(({ entry }) => entry)
+  const timeOf = (row: number): number => times[row] as number
+  return new Uint32Array(entries.length)
+    .map((_, row) => row)
+    .filter((row) => timeOf(row) < Infinity)
+    .sort((a, b) => timeOf(a) - timeOf(b) || entries.at(b).draw - entries.at(a).draw)
 }

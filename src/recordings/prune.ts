@@ -1,13 +1,14 @@
 // Carries out a prune's plan while others may be recording, in an order that is safe to stop at any point.
+import { BriefClaims } from './brief-claims.ts'
 import { entryId } from './entry.ts'
+import type { SurveyedFile } from './file-table.ts'
 import { type CacheFiles, visitAll } from './files.ts'
-import { splitId } from './ids.ts'
 import type { PrunePlan } from './prune-plan.ts'
-import { retain, type SurveyedEntry } from './survey.ts'
+import { retain, unneededIn } from './survey.ts'
 import { sweepShared } from './sweep.ts'
 
 export interface Pruned {
-  entries: SurveyedEntry[]
+  entries: SurveyedFile[]
   sharedFiles: number
   bytes: number
 }
@@ -17,56 +18,58 @@ export async function prune(
   plan: PrunePlan,
   onProgress?: (done: number, total: number) => void,
 ): Promise<Pruned> {
-  const removed = new Set<SurveyedEntry>()
+  const claims = new BriefClaims(files)
   const sparedKeys = new Set<string>()
   let done = 0
   const step = (): void => onProgress?.(++done, plan.entries.length + plan.sharedFiles)
-  for (const round of byDraw(plan.entries)) {
-    await visitAll(round, async (entry) => {
-      const { key } = splitId(entry.id)
-      if (!sparedKeys.has(key) && (await removeIfUntouched(files, entry))) {
-        removed.add(entry)
-      } else {
-        sparedKeys.add(key)
-        retain(entry.needs)
-      }
-      step()
-    })
+  const remove = async (entry: SurveyedFile): Promise<void> => {
+    if (!sparedKeys.has(entry.digest) && (await removeIfUntouched(files, claims, entry))) {
+      entry.recordedAt = NaN
+    } else {
+      sparedKeys.add(entry.digest)
+      retain(entry.needs)
+    }
+    step()
   }
-  const { survey } = plan
-  survey.entries = survey.entries.filter((entry) => !removed.has(entry))
+  try {
+    for (const round of byDraw(plan.entries)) await visitAll(round, remove)
+  } finally {
+    claims.close()
+  }
   // A MAS file drops them by itself.
-  if (files.store) await sweepShared(files, files.store, survey, step)
+  if (files.store) await sweepShared(files, files.store, plan.survey, step)
 
-  const entries = plan.entries.filter((entry) => removed.has(entry))
-  const shared = [...survey.shared.values()].filter(({ users, size }) => users === 0 && size > 0)
-  const bytes = [...entries, ...shared].reduce((sum, { size }) => sum + size, 0)
-  return { entries, sharedFiles: shared.length, bytes }
+  const entries = plan.entries.filter(({ recordedAt }) => Number.isNaN(recordedAt))
+  const { sharedFiles, bytes } = unneededIn(plan.survey)
+  return { entries, sharedFiles, bytes: entries.reduce((sum, { size }) => sum + size, bytes) }
 }
 
 /** The latest draws first, so that no draw is ever left without those before it. */
-function byDraw(entries: SurveyedEntry[]): SurveyedEntry[][] {
-  const rounds = new Map<number, SurveyedEntry[]>()
+function byDraw(entries: SurveyedFile[]): SurveyedFile[][] {
+  const rounds = new Map<number, SurveyedFile[]>()
   for (const entry of entries) {
-    const { draw } = splitId(entry.id)
+    const { draw } = entry
     if (!rounds.get(draw)?.push(entry)) rounds.set(draw, [entry])
   }
   return [...rounds].sort(([a], [b]) => b - a).map(([, round]) => round)
 }
 
 /** False if the entry or its next draw has been recorded since the survey, or is being recorded now. */
-async function removeIfUntouched(files: CacheFiles, { id, recordedAt }: SurveyedEntry): Promise<boolean> {
-  const { recordings } = files
-  const { key, draw } = splitId(id)
-  const next = entryId(key, draw + 1)
-  const claim = await recordings.claim(id)
+async function removeIfUntouched(
+  files: CacheFiles,
+  claims: BriefClaims,
+  entry: SurveyedFile,
+): Promise<boolean> {
+  const { id, digest, draw, recordedAt } = entry
+  const next = entryId(digest, draw + 1)
+  const claim = await claims.claim(id)
   try {
-    const nextClaim = claim && (await recordings.claim(next))
+    const nextClaim = claim && (await claims.claim(next))
     await nextClaim?.release()
     if (!nextClaim || (await files.entry(next))) return false
     const file = await files.entry(id)
     if (file && (file.kind !== 'ours' || Date.parse(file.entry.recordedAt) !== recordedAt)) return false
-    await recordings.remove(id)
+    await files.recordings.remove(id)
     return true
   } finally {
     await claim?.release()

@@ -8,8 +8,12 @@ const OURS = /^(?:[0-9a-f-]{36}\.part|answers-[0-9a-f]{64}(?:-\d+)?\.claim(?:\.n
 /** Far longer than a live claim goes untouched, since machines that share a folder disagree about the time. */
 const STALE_MS = 3_600_000
 
+export function scratchFolderOf(store: Store | undefined): string | undefined {
+  return store instanceof DirectoryStore ? join(store.location, 'tmp') : undefined
+}
+
 export function staleScratchFiles(store: Store | undefined): string[] {
-  const folder = store instanceof DirectoryStore && join(store.location, 'tmp')
+  const folder = scratchFolderOf(store)
   if (!folder || !existsSync(folder)) return []
   return readdirSync(folder)
     .filter((name) => OURS.test(name))

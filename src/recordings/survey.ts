@@ -1,28 +1,11 @@
-// What a prune knows of a cache: each file's size and time, and which shared files it needs. No content is kept.
+// Reads a cache for a prune: each file's size and time, and which shared files it needs. No content is kept.
+import { isName } from '../stores/store.ts'
+import { FileTable, type SurveyedFile } from './file-table.ts'
 import { type CacheFiles, visitAll } from './files.ts'
 
-export interface SurveyedEntry {
-  id: string
-  size: number
-  /** Milliseconds since the epoch. NaN if the entry is not one that a prune may remove. */
-  recordedAt: number
-  needs: readonly SurveyedShared[]
-}
-
-export interface SurveyedShared {
-  digest: string
-  /** 0 if the file is missing. */
-  size: number
-  needs: readonly SurveyedShared[]
-  /** How many entries and shared files that stay name it. */
-  users: number
-}
-
 export interface Survey {
-  entries: SurveyedEntry[]
-  shared: Map<string, SurveyedShared>
-  /** The digests of shared files that an interrupted prune had set aside. */
-  setAside: Set<string>
+  entries: FileTable
+  shared: FileTable
   startedAt: number
   bytes: number
 }
@@ -30,58 +13,65 @@ export interface Survey {
 /** After the digest of a shared file that a prune has taken out of use but not yet removed. */
 export const SET_ASIDE = '-1'
 
-const NOTHING: readonly SurveyedShared[] = []
-
 export async function survey(files: CacheFiles, onProgress?: (done: number) => void): Promise<Survey> {
-  const found: Survey = {
-    entries: [],
-    shared: new Map(),
-    setAside: new Set(),
-    startedAt: Date.now(),
-    bytes: 0,
-  }
-  const sharedFile = (digest: string): SurveyedShared => {
-    const file = found.shared.get(digest) ?? { digest, size: 0, needs: NOTHING, users: 0 }
-    found.shared.set(digest, file)
-    return file
-  }
-  const link = (digests: string[]): readonly SurveyedShared[] =>
-    digests.length > 0 ? digests.map(sharedFile) : NOTHING
+  const shared = new FileTable()
+  const entries = new FileTable(shared)
+  const found: Survey = { entries, shared, startedAt: Date.now(), bytes: 0 }
+  const link = (digests: string[]): SurveyedFile[] => digests.map((digest) => shared.findOrAdd(digest))
   let done = 0
 
-  // A listing may give a name twice while the store changes.
-  const listed = new Set<string>()
   await visitAll(files.recordings.list(), async ({ id, size }) => {
-    const file = listed.size < listed.add(id).size ? await files.entry(id) : undefined
-    if (!file) return
-    const recordedAt = file.kind === 'ours' ? Date.parse(file.entry.recordedAt) : NaN
-    found.entries.push({ id, size, recordedAt, needs: link(file.needs) })
+    // In a MAS file, an id can be any text.
+    const file = isName(`answers/${id}`) ? await files.entry(id) : undefined
+    // A listing may give a name twice while the store changes.
+    if (!file || entries.find(id)) return
+    const entry = entries.findOrAdd(id)
+    entry.size = size
+    entry.recordedAt = file.kind === 'ours' ? Date.parse(file.entry.recordedAt) : NaN
+    entry.needs = link(file.needs)
     found.bytes += size
     onProgress?.(++done)
   })
-  listed.clear()
 
-  const unknown: SurveyedShared[] = []
+  const unknown: SurveyedFile[] = []
   await visitAll(files.source.list('shared'), async ({ name, size }) => {
     const id = name.slice('shared/'.length)
     const digest = id.replace(/-.*/, '')
-    const part = id === digest || id === digest + SET_ASIDE ? await files.shared(id) : undefined
+    const isOurs = isName(name) && (id === digest || id === digest + SET_ASIDE)
+    const part = isOurs ? await files.shared(id) : undefined
     if (!part) return
     onProgress?.(++done)
-    const file = sharedFile(digest)
+    const file = shared.findOrAdd(digest)
     file.needs = link(part.needs)
-    if (id !== digest) return void found.setAside.add(digest)
+    if (id !== digest) {
+      file.isSetAside = true
+      return
+    }
     found.bytes += size - file.size
     file.size = size
     if (!part.content) unknown.push(file)
   })
 
   retain(unknown)
-  for (const entry of found.entries) retain(entry.needs)
+  for (const entry of entries) retain(entry.needs)
   return found
 }
 
-export function retain(needs: readonly SurveyedShared[]): void {
+export function isUnneeded({ users, size }: SurveyedFile): boolean {
+  return users === 0 && size > 0
+}
+
+/** The shared files that nothing needs. */
+export function unneededIn({ shared }: Survey): { sharedFiles: number; bytes: number } {
+  const sum = { sharedFiles: 0, bytes: 0 }
+  for (const { size } of shared.where(isUnneeded)) {
+    sum.sharedFiles++
+    sum.bytes += size
+  }
+  return sum
+}
+
+export function retain(needs: Iterable<SurveyedFile>): void {
   const pending = [...needs]
   for (let file = pending.pop(); file; file = pending.pop()) {
     if (file.users++ === 0) for (const each of file.needs) pending.push(each)
@@ -89,13 +79,13 @@ export function retain(needs: readonly SurveyedShared[]): void {
 }
 
 /** Gives the bytes of the shared files that nothing needs any more. */
-export function release(needs: readonly SurveyedShared[]): number {
+export function release(needs: SurveyedFile[]): number {
   let freed = 0
   const pending = [...needs]
   for (let file = pending.pop(); file; file = pending.pop()) {
     if (--file.users > 0) continue
     freed += file.size
-    pending.push(...file.needs)
+    for (const each of file.needs) pending.push(each)
   }
   return freed
 }

@@ -1,13 +1,14 @@
-// Removes the shared files that no entry needs. A writer stores its entry first, and may then trust a shared
-// file that it saw a moment ago. So each is first only set aside; once that trust has run out, whatever a new
+// Removes the shared files that no entry needs. A writer stores its entry first and then looks for its shared
+// files, so it may find one that is about to go. So each is first only set aside; after a pause, whatever a new
 // entry needs is put back. If the prune is killed meanwhile, the next one does that.
 import { existsSync, renameSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { DirectoryStore } from '../stores/directory.ts'
 import type { Store } from '../stores/store.ts'
+import type { SurveyedFile } from './file-table.ts'
 import { type CacheFiles, visitAll } from './files.ts'
 import { SHARED_TRUST_MS } from './store-recordings.ts'
-import { retain, SET_ASIDE, type Survey } from './survey.ts'
+import { isUnneeded, retain, SET_ASIDE, type Survey } from './survey.ts'
 
 const MARGIN_MS = 200
 /** An entry this young may still be waiting for its writer to store its shared files. */
@@ -21,16 +22,15 @@ export async function sweepShared(
   survey: Survey,
   step: () => void,
 ): Promise<void> {
-  const { shared, setAside } = survey
-  const unneeded = (): string[] =>
-    [...shared.values()].filter(({ users, size }) => users === 0 && size > 0).map(({ digest }) => digest)
-  if (unneeded().length === 0 && setAside.size === 0) return
+  const { shared } = survey
+  const [any] = shared.where((file) => file.isSetAside || isUnneeded(file))
+  if (!any) return
 
   const newcomers = new Newcomers(files, survey)
   await newcomers.find()
-  await visitAll(unneeded(), async (digest) => {
-    await move(store, `shared/${digest}`, `shared/${digest}${SET_ASIDE}`)
-    setAside.add(digest)
+  await visitAll(shared.where(isUnneeded), async (file) => {
+    await move(store, inUse(file), aside(file))
+    file.isSetAside = true
     step()
   })
   await sleep(SHARED_TRUST_MS + MARGIN_MS)
@@ -40,14 +40,15 @@ export async function sweepShared(
     await newcomers.follow()
   }
   // What lies behind a turn that has not arrived cannot be known, so all stay for the next prune.
-  if (newcomers.areWaiting) retain([...shared.values()])
+  if (newcomers.areWaiting) retain(shared)
 
-  const isNeeded = (digest: string): boolean => Boolean(shared.get(digest)?.users)
-  await visitAll([...setAside].filter(isNeeded), (digest) =>
-    move(store, `shared/${digest}${SET_ASIDE}`, `shared/${digest}`),
-  )
-  await visitAll(setAside, (digest) => store.delete(`shared/${digest}${SET_ASIDE}`))
+  const setAside = (): Iterable<SurveyedFile> => shared.where(({ isSetAside }) => isSetAside)
+  await visitAll(setAside(), async (file) => file.users > 0 && move(store, aside(file), inUse(file)))
+  await visitAll(setAside(), (file) => store.delete(aside(file)))
 }
+
+const inUse = ({ digest }: SurveyedFile): string => `shared/${digest}`
+const aside = (file: SurveyedFile): string => inUse(file) + SET_ASIDE
 
 /** At every moment the bytes are under one of the two names. */
 async function move(store: Store, from: string, to: string): Promise<void> {
@@ -65,18 +66,17 @@ async function move(store: Store, from: string, to: string): Promise<void> {
 class Newcomers {
   private readonly files: CacheFiles
   private readonly survey: Survey
-  private readonly known: Set<string>
+  private readonly found = new Set<string>()
   private readonly followed = new Set<string>()
-  private wanted: string[]
+  private wanted: string[] = []
 
   constructor(files: CacheFiles, survey: Survey) {
     this.files = files
     this.survey = survey
-    this.known = new Set(
-      survey.entries.filter(({ recordedAt }) => !Number.isNaN(recordedAt)).map(({ id }) => id),
-    )
-    const young = survey.entries.filter(({ recordedAt }) => recordedAt > survey.startedAt - WRITING_MS)
-    this.wanted = young.flatMap(({ needs }) => needs.map(({ digest }) => digest))
+    for (const { needs } of survey.entries.where(
+      ({ recordedAt }) => recordedAt > survey.startedAt - WRITING_MS,
+    ))
+      for (const { digest } of needs) this.wanted.push(digest)
   }
 
   /** Whether one of them names a shared file that is not there yet. */
@@ -86,14 +86,14 @@ class Newcomers {
 
   async find(): Promise<void> {
     await visitAll(this.files.recordings.list(), async ({ id }) => {
-      if (this.known.has(id)) return
+      if (this.found.has(id) || Number.isFinite(this.survey.entries.find(id)?.recordedAt)) return
       const file = await this.files.entry(id)
       if (file?.kind === 'ours') {
-        this.known.add(id)
+        this.found.add(id)
         this.wanted.push(...file.needs)
       } else {
         // Not all that it mentions is a shared file to wait for, and it may yet be recorded again.
-        retain(file?.needs.flatMap((digest) => this.survey.shared.get(digest) ?? []) ?? [])
+        retain(file?.needs.flatMap((digest) => this.survey.shared.find(digest) ?? []) ?? [])
       }
     })
     await this.follow()
@@ -104,9 +104,9 @@ class Newcomers {
     const absent = new Set<string>()
     for (let digest = this.wanted.pop(); digest; digest = this.wanted.pop()) {
       if (followed.has(digest) || absent.has(digest)) continue
-      const seen = survey.shared.get(digest)
+      const seen = survey.shared.find(digest)
       if (seen) retain([seen])
-      const wasRead = seen && (seen.size > 0 || survey.setAside.has(digest))
+      const wasRead = seen && (seen.size > 0 || seen.isSetAside)
       const needs = wasRead ? seen.needs.map((each) => each.digest) : (await files.shared(digest))?.needs
       if (needs) followed.add(digest)
       else absent.add(digest)

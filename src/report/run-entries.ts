@@ -41,8 +41,10 @@ export async function unusedRule(runs: RunLog[], files: CacheFiles): Promise<Pru
   for (const run of runs) {
     const location = await locationOf(run, files)
     // Also those that missed: a failed call in `record` mode leaves the older answer to be replayed.
-    const ids = run.calls().flatMap((call) => (call.cache === location && entryIdOf(call)) || [])
-    const flaw = whyIncomplete(run) ?? (ids.length === 0 ? 'none of its calls reached the cache' : undefined)
+    // And those logged under another cache: a call that passes through several is logged under one.
+    const ids = run.calls().flatMap((call) => entryIdOf(call) ?? [])
+    const reached = run.calls().some((call) => call.cache === location && entryIdOf(call))
+    const flaw = whyIncomplete(run) ?? (reached ? undefined : 'none of its calls reached the cache')
     if (flaw) {
       throw new UsageError(
         `The run ${run.id} cannot tell which entries are unused, since ${flaw}. ` +
