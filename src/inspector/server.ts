@@ -47,8 +47,8 @@ function appFor(files: CacheFiles): Hono {
     // Each view has an address, and the page finds the view from it.
     const paths = name === 'index.html' ? ['/', '/runs/*', '/fork/*', '/entries/*'] : [`/${name}`]
     app.on('GET', paths, (c) => {
-      // The first view needs them, and they can load while the browser is busy with the page.
-      setTimeout(() => void loadPrices())
+      // A view of runs needs them, and they can load while the browser is busy with the page.
+      if (name === 'index.html' && !c.req.path.startsWith('/entries')) setTimeout(() => void loadPrices())
       return c.body(text, 200, headers)
     })
   }

@@ -11,7 +11,7 @@ const RECORD = 'run once with --mode read-write to record it'
 const IF_MEANT = `If you meant the change, ${RECORD}.`
 const WRAP_TOOL = 'or record the tool too, with cache.tool()'
 
-const DIAGNOSES: Record<Cause, [reason: string, remedy: string]> = {
+const DIAGNOSES: Record<Cause, [reason: string, remedy: string, howToRecord?: string]> = {
   date: [
     'a date or time in the request changed',
     'Take it out of the prompt, or pin the clock for recording and replay alike: reprise run --clock 2027-01-02T09:00Z (for Node; faketime for other languages).',
@@ -38,55 +38,75 @@ const DIAGNOSES: Record<Cause, [reason: string, remedy: string]> = {
   ],
   'white-space': [
     'only white space changed',
-    `Check for converted line ends (git's core.autocrlf) or a formatter's pass. ${IF_MEANT}`,
+    `Check for converted line ends (git's core.autocrlf) or a formatter's pass.`,
+    IF_MEANT,
   ],
-  model: ['the model changed', `Ask for the recorded model. ${IF_MEANT}`],
+  model: ['the model changed', 'Ask for the recorded model.', IF_MEANT],
   tools: [
     'the tool definitions changed',
-    `Offer the same tools, from the same versions of their packages. ${IF_MEANT}`,
+    'Offer the same tools, from the same versions of their packages.',
+    IF_MEANT,
   ],
   upstream: [
     'the request went to another upstream address',
-    `Use the recorded address in --upstream or the base-URL variable; give a local server a fixed port. ${IF_MEANT}`,
+    'Use the recorded address in --upstream or the base-URL variable; give a local server a fixed port.',
+    IF_MEANT,
   ],
   header: [
     'a header that affects the answer changed',
-    `An SDK upgrade can do this: pin its version. ${IF_MEANT}`,
+    'An SDK upgrade can do this: pin its version.',
+    IF_MEANT,
   ],
   sample: [
     'the sample label changed',
-    `Give the recorded --sample. For a new independent sample, ${RECORD}.`,
+    'Give the recorded --sample.',
+    `For a new independent sample, ${RECORD}.`,
   ],
   setting: [
     'a request parameter changed',
-    `Send the recorded value; an SDK upgrade can change a default. ${IF_MEANT}`,
+    'Send the recorded value; an SDK upgrade can change a default.',
+    IF_MEANT,
   ],
-  prompt: ['the prompt changed', `Restore the text, or fix whatever makes it vary. ${IF_MEANT}`],
+  prompt: ['the prompt changed', 'Restore the text, or fix whatever makes it vary.', IF_MEANT],
   'tool-output': [
     "a tool's output changed",
-    `Start each attempt from the same files and data, ${WRAP_TOOL}. ${IF_MEANT}`,
+    `Start each attempt from the same files and data, ${WRAP_TOOL}.`,
+    IF_MEANT,
   ],
   'earlier-answer': [
     'an earlier answer in the conversation is a different one',
-    `That answer was recorded again, edited or reworded by the program, which strands the turns after it. To go on from it, ${RECORD}.`,
+    'That answer was recorded again, edited or reworded by the program, which strands the turns after it.',
+    `To go on from it, ${RECORD}.`,
   ],
   history: [
     'the conversation has other turns',
-    `The program adds or drops a message, or goes on further than it did when it was recorded. ${IF_MEANT}`,
+    'The program adds or drops a message, or goes on further than it did when it was recorded.',
+    IF_MEANT,
   ],
   new: [
     'nothing like this request is recorded',
-    `Check --cache and --namespace. If the request is new, ${RECORD}.`,
+    'Check --cache and --namespace.',
+    `If the request is new, ${RECORD}.`,
   ],
-  'empty-cache': ['the cache held no recordings', `Check --cache and --namespace, or ${RECORD}.`],
+  'empty-cache': [
+    'the cache held no recordings',
+    'Check --cache and --namespace.',
+    `If they are right, ${RECORD}.`,
+  ],
   'draws-used-up': [
     'the draws ran out',
-    `Inside a run, each repeat of a request gets its own answer. Run once with --mode read-write to record one more; to give all repeats one answer, use --repeats share.`,
+    'Inside a run, each repeat of a request gets its own answer. To give all repeats one answer, use --repeats share.',
+    `For one more answer, ${RECORD}.`,
   ],
-  expired: ['its entry is older than --max-age', `Raise or drop --max-age. For a fresh answer, ${RECORD}.`],
+  expired: [
+    'its entry is older than --max-age',
+    'Raise or drop --max-age.',
+    `For a fresh answer, ${RECORD}.`,
+  ],
   damaged: [
     'its entry is damaged',
-    `Restore it from version control, or ${RECORD}. \`reprise verify\` finds any others.`,
+    'Version control may have it whole, and `reprise verify` finds any others.',
+    `For a fresh answer, ${RECORD}.`,
   ],
   'newer-format': ['a newer release wrote its entry', 'Upgrade llm-reprise.'],
   'store-failed': [
@@ -109,8 +129,15 @@ const DIAGNOSES: Record<Cause, [reason: string, remedy: string]> = {
 }
 
 export function diagnosis(cause: Cause, detail?: string): Diagnosis {
-  const [reason, remedy] = DIAGNOSES[cause]
+  const [reason, ...sentences] = DIAGNOSES[cause]
+  const remedy = sentences.join(' ')
   return { cause, reason: detail ? `${reason} (${detail.replace(/\.$/, '')})` : reason, remedy }
+}
+
+/** The remedy with `sentence` in place of its advice to record the request, where that has been tried. */
+export function inPlaceOfRecording({ cause, remedy }: Diagnosis, sentence: string): string {
+  const [, fix, howToRecord] = DIAGNOSES[cause]
+  return howToRecord ? `${fix} ${sentence}`.trim() : remedy
 }
 
 /** Undefined for a request that is simply not recorded, whose cause only a comparison can tell. */

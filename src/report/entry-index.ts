@@ -9,23 +9,24 @@ import { textOfPart } from '../protocols/assemble.ts'
 import type { Usage } from '../protocols/protocol.ts'
 import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
 import type { ListedEntry, Recordings, TurnMemo } from '../recordings/recordings.ts'
+import type { DirectoryStore } from '../stores/directory.ts'
+import { directoryOf, type FolderStamps, folderStampsOf, listedIn } from './folder-stamps.ts'
 import { promptOf } from './prompt.ts'
-import { sketchOf } from './sketch.ts'
+import { SKETCH_LENGTH, sketchOf } from './sketch.ts'
 import { latestFirst, replacePrivateFile, stateDirectory } from './state.ts'
 import { turnMemo } from './turn-memo.ts'
 import { excerpt } from './words.ts'
 
 /** Part of the file's name. Change it with the rows or the sketch. */
-const VERSION = 1
+const VERSION = 2
 const MOST_INDEXES = 16
 /** Fewer entries are read about as fast as their index. */
 const SMALLEST_KEPT = 20
 /** An index is held in memory, so a larger cache is indexed in part. */
 const MOST_ENTRIES = 500_000
-const MOST_UNSTAMPED = 1000
 const READS_AT_ONCE = 16
 const EXCERPT_LENGTH = 200
-const [TAB, NEWLINE] = [9, 10]
+const [TAB, NEWLINE, ZERO] = [9, 10, 48]
 
 export interface EntryDetails {
   protocol?: string | undefined
@@ -70,7 +71,12 @@ export class IndexedEntry {
 
   /** Milliseconds since the epoch; 0 if unknown. */
   get recordedAt(): number {
-    return Number(this.column(1))
+    // Every listing reads this of every row, and a string for each would cost more than the sorting.
+    const { bytes } = this
+    let at = this.hasSketch ? this.sketchAt + SKETCH_LENGTH + 1 : this.sketchAt + 1
+    let time = 0
+    for (; (bytes[at] as number) >= ZERO; at++) time = 10 * time + (bytes[at] as number) - ZERO
+    return time
   }
 
   get model(): string | undefined {
@@ -103,20 +109,23 @@ export interface EntryIndex {
 export interface IndexOptions {
   env?: Environment | undefined
   onProgress?: ((done: number, total: number) => void) | undefined
-  /** Sooner, but only ids and sketches are sure to be current: the request under an id never changes. */
-  requestsOnly?: boolean | undefined
+  /** Sooner, but may overlook that a file in a directory was edited in place: see `isCurrent`. */
+  trustFolders?: boolean | undefined
   /** A time as `performance.now()` gives it. */
   deadline?: number | undefined
 }
 
 export async function indexEntries(recordings: Recordings, options: IndexOptions = {}): Promise<EntryIndex> {
-  const { env, onProgress, deadline = Infinity, requestsOnly } = options
+  const { env, onProgress, deadline = Infinity, trustFolders } = options
   const folder = join(stateDirectory(env), 'index')
   const path = join(folder, `${sha256(recordings.location).slice(0, 32)}.${VERSION}.tsv`)
-  const rows = load(path)
-  const ids = requestsOnly && rows.size > 0 ? recordings.ids?.() : undefined
-  const { entries, unread, isListed } =
-    (ids && sortById(ids, rows)) ?? (await sortByListing(recordings, rows, deadline))
+  const { rows, stamps: earlier } = load(path)
+  const directory = directoryOf(recordings)
+  const stamps = directory ? folderStampsOf(directory) : {}
+  const unchanged = new Set(Object.keys(stamps).filter((name) => stamps[name] === earlier[name]))
+  const { entries, unread, isListed } = directory
+    ? sortByFolder(directory, rows, trustFolders ? unchanged : new Set(), deadline)
+    : await sortByListing(recordings, rows, deadline)
   const known = entries.length
   const memo = turnMemo()
   let done = 0
@@ -129,10 +138,19 @@ export async function indexEntries(recordings: Recordings, options: IndexOptions
       onProgress?.(done + read.length, unread.length)
     }
   } finally {
-    const isStale = entries.length > known || (isListed && known < rows.size)
-    if (isStale && (rows.size > 0 || entries.length >= SMALLEST_KEPT)) save(folder, path, entries)
+    const isStale =
+      entries.length > known ||
+      (isListed && (known < rows.size || unchanged.size < Object.keys(stamps).length))
+    if (isStale && (rows.size > 0 || entries.length >= SMALLEST_KEPT)) save(folder, path, stamps, entries)
   }
   return { entries, partial: !isListed || done < unread.length }
+}
+
+/** False if the entry's file in a directory has changed since it was indexed. */
+export function isCurrent(recordings: Recordings, { id, stamp }: IndexedEntry): boolean {
+  const directory = directoryOf(recordings)
+  const listed = directory && listedIn(directory, id)
+  return !directory || (listed !== undefined && stampOf(listed) === stamp)
 }
 
 /** A cache's entries, by whether their rows can be used. */
@@ -151,26 +169,37 @@ async function sortByListing(
   const sorted: Sorted = { entries: [], unread: [], isListed: true }
   let seen = 0
   for await (const listed of recordings.list()) {
-    if (++seen > MOST_ENTRIES || (seen % 256 === 0 && performance.now() > deadline))
-      return { ...sorted, isListed: false }
-    const row = rows.get(listed.id)
-    if (row?.stamp === stampOf(listed)) sorted.entries.push(row)
-    else sorted.unread.push(listed)
+    if (isEnough(++seen, deadline)) return { ...sorted, isListed: false }
+    place(listed, rows.get(listed.id), sorted)
   }
   return sorted
 }
 
-/** New rows get no true stamp, so a later listing reads them again. Undefined if that would be much work. */
-function sortById(ids: string[], rows: Map<string, IndexedEntry>): Sorted | undefined {
+function sortByFolder(
+  store: DirectoryStore,
+  rows: Map<string, IndexedEntry>,
+  trusted: Set<string>,
+  deadline: number,
+): Sorted {
   const sorted: Sorted = { entries: [], unread: [], isListed: true }
-  for (const id of ids) {
+  let seen = 0
+  for (const id of store.idsOn('answers')) {
+    if (isEnough(++seen, deadline)) return { ...sorted, isListed: false }
     const row = rows.get(id)
-    // Only a listing shows whether a damaged entry has been mended.
-    if (row && !row.hasSketch) return undefined
-    if (row) sorted.entries.push(row)
-    else sorted.unread.push({ id, size: 0 })
+    // A damaged entry is likely to be mended in place.
+    if (row?.hasSketch && trusted.has(id.slice(0, 2))) sorted.entries.push(row)
+    else place(listedIn(store, id), row, sorted)
   }
-  return sorted.unread.length > MOST_UNSTAMPED ? undefined : sorted
+  return sorted
+}
+
+function isEnough(seen: number, deadline: number): boolean {
+  return seen > MOST_ENTRIES || (seen % 256 === 0 && performance.now() > deadline)
+}
+
+function place(listed: ListedEntry | undefined, row: IndexedEntry | undefined, sorted: Sorted): void {
+  if (listed && row?.stamp === stampOf(listed)) sorted.entries.push(row)
+  else if (listed) sorted.unread.push(listed)
 }
 
 /** Changes when the entry does. */
@@ -178,12 +207,20 @@ function stampOf({ size, modified = 0 }: ListedEntry): string {
   return `${size}:${Math.floor(modified)}`
 }
 
-function load(path: string): Map<string, IndexedEntry> {
+/** The first line holds the folders' stamps. */
+function load(path: string): { rows: Map<string, IndexedEntry>; stamps: FolderStamps } {
   const rows = new Map<string, IndexedEntry>()
+  let stamps: FolderStamps = {}
   try {
     const bytes = readFileSync(path)
     const text = bytes.toString('latin1')
-    for (let start = 0, end = text.indexOf('\n'); end > 0; end = text.indexOf('\n', (start = end + 1))) {
+    const first = text.indexOf('\n') + 1
+    stamps = { ...(JSON.parse(text.slice(0, first)) as FolderStamps) }
+    for (
+      let start = first, end = text.indexOf('\n', first);
+      end > 0;
+      end = text.indexOf('\n', (start = end + 1))
+    ) {
       const afterId = text.indexOf('\t', start)
       const id = text.slice(start, afterId)
       const stamp = text.slice(afterId + 1, text.indexOf('\t', afterId + 1))
@@ -192,12 +229,15 @@ function load(path: string): Map<string, IndexedEntry> {
   } catch {
     // There is no index yet, or it cannot be read: it is built anew.
   }
-  return rows
+  return { rows, stamps }
 }
 
-function save(folder: string, path: string, entries: IndexedEntry[]): void {
+function save(folder: string, path: string, stamps: FolderStamps, entries: IndexedEntry[]): void {
   try {
-    replacePrivateFile(path, Buffer.concat(entries.map((entry) => entry.row())))
+    replacePrivateFile(
+      path,
+      Buffer.concat([Buffer.from(`${JSON.stringify(stamps)}\n`), ...entries.map((entry) => entry.row())]),
+    )
     for (const name of latestFirst(folder).slice(MOST_INDEXES)) rmSync(join(folder, name), { force: true })
   } catch {
     // Without the memo, the next call is slower and gives the same result.

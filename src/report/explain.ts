@@ -4,7 +4,7 @@ import type { RequestRecord } from '../key/request.ts'
 import type { Environment } from '../key/values.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import { type LoggedCall, wasStored } from './calls.ts'
-import { diagnoseDifferences, diagnoseOutcome, diagnosis } from './causes.ts'
+import { diagnoseDifferences, diagnoseOutcome, diagnosis, inPlaceOfRecording } from './causes.ts'
 import { type IndexedEntry, type IndexOptions, indexEntries } from './entry-index.ts'
 import type { Explanation } from './explanation.ts'
 import { type FirstMiss, firstMisses, needsExplaining } from './follow-on.ts'
@@ -126,6 +126,14 @@ function signatureOf({
   ])
 }
 
+/** What came of recording the request. Undefined if nobody has tried. */
+function recordingOf({ call, recordedSince }: Explanation): string | undefined {
+  if (wasStored(call)) return 'This run recorded the answer, so the same request now hits.'
+  if (recordedSince) return ''
+  const why = call.kind === 'miss' ? call.notStored?.why : undefined
+  return why && why !== 'mode' ? `This run could not record it: ${WHY_UNREPLAYABLE[why] ?? why}.` : undefined
+}
+
 async function describeEntry(recordings: Recordings, id: string): Promise<Explanation['nearest']> {
   const entry = await recordings.entry(id)
   return entry && { id, recordedAt: entry.recordedAt, model: entry.model, run: entry.run }
@@ -152,6 +160,12 @@ class Explainer {
   }
 
   async explain(call: LoggedCall, uncut: boolean): Promise<FullExplanation> {
+    const found = await this.diagnose(call, uncut)
+    const tried = recordingOf(found)
+    return tried === undefined ? found : { ...found, remedy: inPlaceOfRecording(found, tried) }
+  }
+
+  private async diagnose(call: LoggedCall, uncut: boolean): Promise<FullExplanation> {
     const sent = await this.caches.requestOf(call).catch(() => undefined)
     const prompt = sent && promptOf(sent, PROMPT_LENGTH)
     const base = { call, prompt, changes: [], moreChanges: 0, followers: [], alike: [], sent }
@@ -206,7 +220,7 @@ class Explainer {
       indexEntries(recordings, {
         env,
         onProgress,
-        requestsOnly: true,
+        trustFolders: true,
         deadline: performance.now() + withinMs,
       }).then((index) => new NearestSearch(recordings, index))
     this.searches.set(recordings, search)

@@ -3,7 +3,13 @@ import { objectOf } from '../protocols/loose.ts'
 import { CacheFiles, visitAll } from '../recordings/files.ts'
 import { splitId } from '../recordings/ids.ts'
 import type { Recordings } from '../recordings/recordings.ts'
-import { type EntryDetails, type IndexedEntry, type IndexOptions, indexEntries } from './entry-index.ts'
+import {
+  type EntryDetails,
+  type IndexedEntry,
+  type IndexOptions,
+  indexEntries,
+  isCurrent,
+} from './entry-index.ts'
 
 /** An entry must pass every filter. Letter case is ignored. */
 export interface ListOptions extends Pick<IndexOptions, 'env' | 'onProgress'> {
@@ -38,9 +44,22 @@ export interface Listing {
 }
 
 export async function listEntries(recordings: Recordings, options: ListOptions = {}): Promise<Listing> {
+  // An edit in place could bring any entry through a filter on its model or age.
+  const isFiltered = options.model || (options.newerThanMs ?? options.olderThanMs) !== undefined
+  const quick = isFiltered || options.text ? undefined : await pageOf(recordings, options, true)
+  const isRight = quick?.entries.every((entry) => isCurrent(recordings, entry))
+  const page = quick && isRight ? quick : await pageOf(recordings, options, false)
+  return { ...page, entries: page.entries.map(rowOf) }
+}
+
+async function pageOf(
+  recordings: Recordings,
+  options: ListOptions,
+  trustFolders: boolean,
+): Promise<Omit<Listing, 'entries'> & { entries: IndexedEntry[] }> {
   const { newerThanMs = Infinity, olderThanMs = -Infinity, text, offset = 0, limit = Infinity } = options
   const model = options.model?.toLowerCase()
-  const { entries, partial } = await indexEntries(recordings, options)
+  const { entries, partial } = await indexEntries(recordings, { ...options, trustFolders })
   const now = Date.now()
   let rows = entries
     .map((entry) => ({ entry, time: entry.recordedAt }))
@@ -52,7 +71,7 @@ export async function listEntries(recordings: Recordings, options: ListOptions =
     rows = rows.filter(({ entry }) => found.has(entry.id))
   }
   rows.sort((a, b) => b.time - a.time || (a.entry.id < b.entry.id ? 1 : -1))
-  const page = rows.slice(offset, offset + limit).map(({ entry }) => rowOf(entry))
+  const page = rows.slice(offset, offset + limit).map(({ entry }) => entry)
   return { total: entries.length, matching: rows.length, partial, entries: page }
 }
 

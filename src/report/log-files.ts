@@ -20,7 +20,7 @@ export interface LoggedCache {
   /** As the store names itself, with the namespace. */
   location: string
   namespace?: string | undefined
-  /** A server's address, as `--cache` takes it but without a password. */
+  /** Set for a server, whose `location` opens it again, given the password. */
   url?: string | undefined
 }
 

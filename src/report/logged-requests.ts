@@ -9,18 +9,35 @@ type Head = Omit<RequestRecord, 'messages' | 'fields'> & {
 }
 export type RequestLine = Part | Head
 
+const LONGEST_COPIED = 256 * 1024
+/** JSON, as every part is. No request holds it, since text that looks like a token is escaped. */
+const IN_THE_CACHE = '"{{reprise:in-the-cache}}"'
+
+/** For a request that the cache now holds: its very long parts keep only their digests. */
+export function abridged(request: RequestRecord): RequestRecord {
+  const cut = <Item extends { text: string }>(item: Item): Item =>
+    item.text.length > LONGEST_COPIED ? { ...item, text: IN_THE_CACHE } : item
+  return { ...request, fields: request.fields.map(cut), messages: request.messages.map(cut) }
+}
+
+export function isAbridged({ fields, messages }: RequestRecord): boolean {
+  return [...fields, ...messages].some(({ text }) => text === IN_THE_CACHE)
+}
+
 /** `written` holds the keys and digests that the file has already, and gains the new ones. */
 export function requestLines(key: string, request: RequestRecord, written: Set<string>): RequestLine[] {
   if (written.has(key)) return []
   const { method, destination, headers, sample, conversation, messages } = request
   const lines: RequestLine[] = []
   const addPart = (line: Part): void => {
-    if (!written.has(line.part)) lines.push(line)
-    written.add(line.part)
+    // A later request that is not stored needs the text after all.
+    const name = line.text === IN_THE_CACHE && !written.has(line.part) ? `${line.part} abridged` : line.part
+    if (!written.has(name)) lines.push(line)
+    written.add(name)
   }
-  for (let i = messages.findLastIndex(({ digest }) => written.has(digest)) + 1; i < messages.length; i++) {
-    const { digest, text, fromModel } = messages[i] as Message
-    addPart({ part: digest, previous: messages[i - 1]?.digest, fromModel: fromModel || undefined, text })
+  for (const [i, { digest, text, fromModel }] of messages.entries()) {
+    if (!written.has(digest))
+      addPart({ part: digest, previous: messages[i - 1]?.digest, fromModel: fromModel || undefined, text })
   }
   const fields = request.fields.map(({ name, text, digest }) => {
     if (digest) addPart({ part: digest, text })
@@ -37,8 +54,8 @@ export function requestsIn(lines: RequestLine[]): (key: string) => RequestRecord
   const parts = new Map<string, Part>()
   const heads = new Map<string, Head>()
   for (const line of lines) {
-    if ('part' in line) parts.set(line.part, line)
-    else heads.set(line.key, line)
+    if (!('part' in line)) heads.set(line.key, line)
+    else if (line.text !== IN_THE_CACHE || !parts.has(line.part)) parts.set(line.part, line)
   }
   return (key) => {
     const head = heads.get(key)

@@ -16,10 +16,12 @@ import {
   OVER_BUDGET,
   resultOf,
   sameContext,
+  wasStored,
 } from './calls.ts'
 import type { ExplainOptions } from './explain.ts'
 import type { LoggedCache } from './log-files.ts'
 import { LogWriter } from './log-writer.ts'
+import { abridged } from './logged-requests.ts'
 import { type RunReport, reportOf } from './report.ts'
 import { logIn, type RunLog, type RunSummary, summarize } from './runs.ts'
 import { type Counts, countsOf, Tally } from './totals.ts'
@@ -146,7 +148,7 @@ export class Reporter implements Observer {
     accounts: Account[],
   ): void {
     const request = call.request && isMiss(result) ? loggable(call.request, context, call.run) : undefined
-    this.log.add(context, result, request)
+    this.log.add(context, result, request && wasStored(result) ? abridged(request) : request)
     const isRefused = result.kind === 'refused'
     for (const { refusals, tally } of isRefused ? accounts : []) {
       if (refusals.length < MOST_HELD_REFUSALS)

@@ -5,6 +5,7 @@ import type { RequestRecord } from '../key/request.ts'
 import { openRecordings } from '../recordings/open.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import type { LoggedCall } from './calls.ts'
+import { isAbridged } from './logged-requests.ts'
 import { readableRequest } from './nearest.ts'
 import { entryIdOf, type RunLog } from './runs.ts'
 
@@ -37,10 +38,17 @@ export class RunCaches {
   }
 
   async requestOf(call: LoggedCall): Promise<RequestRecord | undefined> {
-    const id = entryIdOf(call)
     const logged = call.key ? this.run.request(call.key) : undefined
-    const recordings = logged || !id ? undefined : await this.of(call)
-    return recordings ? readableRequest(recordings, id as string) : logged
+    if (logged && !isAbridged(logged)) return logged
+    const id = entryIdOf(call)
+    const recordings = id ? await this.of(call) : undefined
+    // Every draw holds the same request.
+    const stored =
+      recordings &&
+      ((await readableRequest(recordings, id as string)) ??
+        (await readableRequest(recordings, call.key as string)))
+    // A part of a request would be compared as if it were the whole.
+    return stored?.missing.length === 0 ? stored : undefined
   }
 
   async close(): Promise<void> {
@@ -58,7 +66,7 @@ export class RunCaches {
     const here = usual ? await this.open(usual, namespace) : undefined
     // A report file can come from anywhere, so it never chooses a server to connect to.
     if (file || here?.location === location) return here
-    return url ? this.open(url, namespace) : undefined
+    return url ? this.open(location) : undefined
   }
 
   private async open(cache: string, namespace?: string): Promise<Recordings> {
@@ -68,7 +76,7 @@ export class RunCaches {
   }
 }
 
-/** From the log for a miss, and from the cache for a hit. */
+/** From the log if that holds it whole, else from the cache. */
 export function requestOf(
   run: RunLog,
   call: LoggedCall,

@@ -42,7 +42,7 @@ export interface RunSummary {
 export interface RunLog extends RunSummary {
   /** In order of arrival. Fewer than `totals.calls` if the log reached its bound. */
   calls(): LoggedCall[]
-  /** The request of a call that missed. A hit's is in the cache. */
+  /** The request of a call that missed. A hit's is in the cache, and so are the very long parts of a recorded one. */
   request(key: string): RequestRecord | undefined
   /** Set if it was read from a JSON report, with the misses as they were explained where it ran. */
   file?: { path: string; explanations: Explanation[] }

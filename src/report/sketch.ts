@@ -21,6 +21,7 @@ const PARTS = [
   { name: 'fieldWords', slots: 16, weight: 2 },
 ] as const
 const LENGTH_WEIGHT = 1.5
+export const SKETCH_LENGTH = 2 * PARTS.reduce((sum, { slots }) => sum + slots, 1)
 
 export function sketchOf({ method, destination, headers, sample, fields, messages }: RequestRecord): string {
   const last = messages.slice(-1).map(gistOf).join()

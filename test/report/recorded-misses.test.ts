@@ -1,0 +1,45 @@
+import { rmSync, statSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { explainRun } from '../../src/report/explain.ts'
+import { chat } from '../commands/project.ts'
+import { filesUnder, openaiChat } from '../support/index.ts'
+import { strict, world } from './support.ts'
+
+const ADVICE = '--mode read-write'
+const ask = (model: string) => openaiChat.request('Name a river', { model })
+
+test('a remedy says to record only what nobody has tried to record', async () => {
+  const { run, env } = await world((_, index) => (index === 3 ? { status: 500, body: '{}' } : {}))
+  const remedyOf = async ({ log }: Awaited<ReturnType<typeof run>>) =>
+    (await explainRun(log, { env }))[0]!.remedy
+  await run([ask('a')])
+  const refused = await run([ask('b')], strict)
+  expect(await remedyOf(refused)).toContain(ADVICE)
+  expect(await remedyOf(await run([ask('b')], { mode: 'read' }))).toContain(ADVICE)
+
+  expect(await remedyOf(await run([ask('b')]))).toBe(
+    'Ask for the recorded model. This run recorded the answer, so the same request now hits.',
+  )
+  expect(await remedyOf(refused)).toBe('Ask for the recorded model.')
+  expect(await remedyOf(await run([ask('c')]))).toMatch(/could not record it: the provider gave an error/)
+  expect(await remedyOf(await run([ask('a'), ask('a')]))).not.toContain(ADVICE)
+})
+
+const LONG = 'lorem ipsum '.repeat(50_000)
+
+test('a log does not copy a very long part that the cache holds, and its misses are still explained', async () => {
+  const { run, env, cache } = await world()
+  await run([chat(`${LONG}on 3 May`)])
+  const { log } = await run([chat(`${LONG}on 4 May`), chat(`${LONG}on 4 May`, 'And then?')])
+  for (const file of filesUnder(env.XDG_STATE_HOME)) expect(statSync(file).size).toBeLessThan(20_000)
+  expect(await explainRun(log, { env })).toMatchObject([{ cause: 'date', followers: [2] }])
+
+  rmSync(`${cache}/shared`, { recursive: true })
+  expect(await explainRun(log, { env })).toMatchObject([{ cause: 'unknown', changes: [], followers: [2] }])
+})
+
+test('that part is logged after all for a later request that is not stored', async () => {
+  const { run } = await world((_, index) => (index === 1 ? { status: 500, body: '{}' } : {}))
+  const { log, keys } = await run([chat(LONG), chat(LONG, 'And then?'), chat(LONG, 'Go on')])
+  expect(log.request(keys[1]!)!.messages[0]!.text.length).toBeGreaterThan(LONG.length)
+})
