@@ -111,7 +111,7 @@ async function upkeep(bench, run, store, count) {
   const verify = await run('verify', '--cache', store)
   const copy = await run('copy', store, twin)
   const half = Math.floor(stats.result.bytes.total / 2)
-  const prune = await run('prune', '--cache', twin, '--max-size', `${half}`, '--yes')
+  const prune = await run('prune', '--cache', twin, '--max-size', `${half}B`, '--yes')
   const after = await run('verify', '--cache', twin)
   rmSync(twin, { recursive: true })
   check('stats', stats.result.entries, count)

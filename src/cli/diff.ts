@@ -1,6 +1,7 @@
 import type { Command } from 'commander'
-import { describeCall, labelled, oneLine, renderComparison } from '../report/explanation-text.ts'
+import { describeCall, labelled, renderComparison } from '../report/explanation-text.ts'
 import { type Fork, type ForkSide, forkOf } from '../report/fork.ts'
+import { oneLine } from '../report/printable.ts'
 import { money } from '../report/report-text.ts'
 import { readRun } from '../report/runs.ts'
 import { examples, printJson, type Style, styleFor, table } from '../report/terminal.ts'

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
-import { oneLine } from '../report/explanation-text.ts'
 import { listEntries } from '../report/listing.ts'
+import { oneLine } from '../report/printable.ts'
 import { examples, printJson, styleFor } from '../report/terminal.ts'
 import { count } from '../report/words.ts'
 import { parseDuration, wrongValue } from '../setup/quantities.ts'

@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { UsageError } from '../errors.ts'
 import { resolveKeys, shortId } from '../recordings/ids.ts'
 import { removeEntries } from '../recordings/remove.ts'
-import { oneLine } from '../report/explanation-text.ts'
+import { oneLine } from '../report/printable.ts'
 import { recordedBy } from '../report/run-entries.ts'
 import { examples, printJson } from '../report/terminal.ts'
 import {

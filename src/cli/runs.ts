@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { oneLine } from '../report/explanation-text.ts'
+import { oneLine } from '../report/printable.ts'
 import { exitStatusOf, type RunReport, reportOf } from '../report/report.ts'
 import { money, renderReport } from '../report/report-text.ts'
 import { listRuns, type RunSummary, readRun } from '../report/runs.ts'

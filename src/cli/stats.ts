@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { oneLine } from '../report/explanation-text.ts'
+import { oneLine } from '../report/printable.ts'
 import { sizeOf } from '../report/sizes.ts'
 import { type CacheStats, type ModelStats, statsOf } from '../report/stats.ts'
 import { examples, printJson, type Style, styleFor, table } from '../report/terminal.ts'

@@ -1,6 +1,6 @@
 import type { Command } from 'commander'
 import { startInspector, USUAL_PORT } from '../inspector/server.ts'
-import { oneLine } from '../report/explanation-text.ts'
+import { oneLine } from '../report/printable.ts'
 import { examples, printJson } from '../report/terminal.ts'
 import { parsePort } from '../setup/quantities.ts'
 import { addCacheFlags, type CacheFlags, withCache } from './upkeep.ts'

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { shortId } from '../recordings/ids.ts'
 import { type Finding, verify } from '../recordings/verify.ts'
-import { oneLine } from '../report/explanation-text.ts'
+import { oneLine } from '../report/printable.ts'
 import { examples, printJson, type Style, styleFor } from '../report/terminal.ts'
 import { count, counted } from '../report/words.ts'
 import {

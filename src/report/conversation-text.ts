@@ -1,7 +1,6 @@
 // A conversation for a terminal. Recorded text is indented, so that it cannot pass for a heading of ours.
 import type { Conversation, Part, ShownEntry, Turn } from './conversation.ts'
-import { oneLine } from './explanation-text.ts'
-import { printable } from './printable.ts'
+import { oneLine, printable } from './printable.ts'
 import { sizeOf } from './sizes.ts'
 import { type Style, table } from './terminal.ts'
 import { ago, count, counted, duration, excerpt } from './words.ts'

@@ -1,7 +1,7 @@
 // Explanations as text for a terminal.
 import type { LoggedCall } from './calls.ts'
 import type { Change, Comparison, Explanation, Segment } from './explanation.ts'
-import { printable } from './printable.ts'
+import { oneLine } from './printable.ts'
 import type { Style } from './terminal.ts'
 import { counted, excerpt, ranges } from './words.ts'
 
@@ -118,10 +118,6 @@ export function sideOf(change: Change, side: 'removed' | 'added', style: Style):
     return kind === side ? paint(style.bold(open + oneLine(visible) + close)) : ''
   }
   return change.segments.map(show).join('')
-}
-
-export function oneLine(text: string): string {
-  return printable(text.replaceAll('\r', '\\r').replaceAll('\n', '\\n').replaceAll('\t', '\\t'))
 }
 
 export function labelled(label: string, text: string, style: Style): string {

@@ -1,6 +1,7 @@
 // The report as Markdown, fit for a CI job's summary. Recorded text stands only in code, where nothing is markup.
 import type { Change, Explanation } from './explanation.ts'
-import { consequencesOf, factsOf, oneLine, placeOf, sideOf, titleOf } from './explanation-text.ts'
+import { consequencesOf, factsOf, placeOf, sideOf, titleOf } from './explanation-text.ts'
+import { oneLine } from './printable.ts'
 import type { RunReport } from './report.ts'
 import { AMOUNT_HEADINGS, amountRows, headline, remarks } from './report-text.ts'
 import { PLAIN } from './terminal.ts'

@@ -1,6 +1,6 @@
 // The report in words, and as text for a terminal.
 import { accountedFor, renderExplanations } from './explanation-text.ts'
-import { printable } from './printable.ts'
+import { oneLine, printable } from './printable.ts'
 import type { Amounts, RunReport } from './report.ts'
 import { PLAIN, type Style, table } from './terminal.ts'
 import { count, counted, dollars, duration, percent } from './words.ts'
@@ -48,7 +48,8 @@ export const AMOUNT_HEADINGS = ['', 'calls', 'tokens in', 'tokens out', 'cost', 
 /** Sentences that hold recorded text as it is. */
 export function remarks(report: RunReport): string[] {
   const { foreign, unknownModels, uncounted, stopped, fileError } = report
-  const models = unknownModels.slice(0, 5).join(', ') + (unknownModels.length > 5 ? ' and others' : '')
+  const models =
+    unknownModels.slice(0, 5).map(oneLine).join(', ') + (unknownModels.length > 5 ? ' and others' : '')
   return [
     foreign > 0 &&
       `${counted(foreign, 'hit')} came from entries that MAS wrote, which match on less than the whole request.`,

@@ -1,6 +1,7 @@
 import { rmSync, statSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { explainRun } from '../../src/report/explain.ts'
+import { renderReport } from '../../src/report/report-text.ts'
 import { chat } from '../commands/project.ts'
 import { filesUnder, openaiChat } from '../support/index.ts'
 import { strict, world } from './support.ts'
@@ -23,6 +24,11 @@ test('a remedy says to record only what nobody has tried to record', async () =>
   expect(await remedyOf(refused)).toBe('Ask for the recorded model.')
   expect(await remedyOf(await run([ask('c')]))).toMatch(/could not record it: the provider gave an error/)
   expect(await remedyOf(await run([ask('a'), ask('a')]))).not.toContain(ADVICE)
+})
+
+test("a model's name starts no line of its own in the report, where CI could take it for a command", async () => {
+  const { report } = await (await world()).run([ask('x\n::error::y')])
+  expect(renderReport(report)).toContain('No price is known for x\\n::error::y.')
 })
 
 const LONG = 'lorem ipsum '.repeat(50_000)
