@@ -22,7 +22,7 @@ spec:
           image: registry.example.com/llm-reprise:0.1.0
           args: [serve, --drain, 120s, --max-in-flight, 1GiB]
           env:
-            - { name: REPRISE_CACHE, value: 'redis://valkey:6379' }
+            - { name: REPRISE_CACHE, value: "redis://valkey:6379" }
             - { name: REPRISE_TOKENS, value: /etc/reprise/tokens.yaml }
             - { name: XDG_STATE_HOME, value: /state }
             - name: REPRISE_REDIS_PASSWORD
@@ -39,9 +39,9 @@ spec:
           lifecycle:
             # Lets the Service stop sending here before the port closes.
             preStop:
-              exec: { command: [sleep, '5'] }
+              exec: { command: [sleep, "5"] }
           resources:
-            requests: { cpu: '1', memory: 2Gi }
+            requests: { cpu: "1", memory: 2Gi }
             limits: { memory: 2Gi }
           securityContext:
             runAsNonRoot: true
