@@ -30,7 +30,7 @@ export default async function commands(bench) {
   const large = await upkeep(bench, run, store, count * GROWTH)
   const names = Object.keys(small)
   bench.report.table(
-    `growth: conversations of ${TURNS} calls, with 3 shared files each; timed once`,
+    `growth: conversations of ${TURNS} calls, with 3 shared files each; read once, then timed once`,
     ['', `${count} entries, ms`, 'peak MB', `${count * GROWTH} entries, ms`, 'peak MB'],
     names.map((name) => [name, ...[small, large].flatMap((each) => [each[name].ms, each[name].peakMb])]),
   )
@@ -107,6 +107,8 @@ async function listing(bench, run, store, count) {
 /** The prune halves a copy of the store. */
 async function upkeep(bench, run, store, count) {
   const twin = bench.tempDir('twin')
+  // Untimed: the system may have dropped a large store from its file cache while it was being filled.
+  await run('verify', '--cache', store)
   const stats = await run('stats', '--cache', store)
   const verify = await run('verify', '--cache', store)
   const copy = await run('copy', store, twin)
