@@ -9,7 +9,7 @@ import { getEnvironmentData, isMainThread, setEnvironmentData } from 'node:worke
 import { capture } from './preload/capture.ts'
 import { joinRun } from './preload/join.ts'
 import { exitStatusOf, renderReport } from './report/reporter.ts'
-import { styleFor } from './report/terminal.ts'
+import { styleFor } from './report/text/terminal.ts'
 import { readDotEnv } from './setup/dot-env.ts'
 import type { Instance } from './setup/instance.ts'
 import { outerRunOf } from './setup/outer-run.ts'

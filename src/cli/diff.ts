@@ -1,11 +1,11 @@
 import type { Command } from 'commander'
-import { describeCall, labelled, renderComparison } from '../report/explanation-text.ts'
-import { type Fork, type ForkSide, forkOf } from '../report/fork.ts'
-import { oneLine } from '../report/printable.ts'
+import { readRun } from '../report/log/runs.ts'
+import { describeCall, labelled, renderComparison } from '../report/misses/explanation-text.ts'
+import { type Fork, type ForkSide, forkOf } from '../report/misses/fork.ts'
 import { money } from '../report/report-text.ts'
-import { readRun } from '../report/runs.ts'
-import { examples, printJson, type Style, styleFor, table } from '../report/terminal.ts'
-import { count, counted, duration } from '../report/words.ts'
+import { oneLine } from '../report/text/printable.ts'
+import { examples, printJson, type Style, styleFor, table } from '../report/text/terminal.ts'
+import { count, counted, duration } from '../report/text/words.ts'
 import { cacheChoice } from './why.ts'
 
 const NAMES: [string, string] = ['A', 'B']

@@ -1,8 +1,8 @@
 import type { Command } from 'commander'
-import { listEntries } from '../report/listing.ts'
-import { oneLine } from '../report/printable.ts'
-import { examples, printJson, styleFor } from '../report/terminal.ts'
-import { count } from '../report/words.ts'
+import { listEntries } from '../report/entries/listing.ts'
+import { oneLine } from '../report/text/printable.ts'
+import { examples, printJson, styleFor } from '../report/text/terminal.ts'
+import { count } from '../report/text/words.ts'
 import { parseDuration, wrongValue } from '../setup/quantities.ts'
 import {
   addCacheFlags,

@@ -2,7 +2,7 @@
 import { Command, CommanderError } from 'commander'
 import manifest from '../../package.json' with { type: 'json' }
 import { messageOf, UsageError } from '../errors.ts'
-import { printable } from '../report/printable.ts'
+import { printable } from '../report/text/printable.ts'
 
 interface CommandFile {
   define(command: Command): void

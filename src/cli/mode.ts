@@ -2,7 +2,7 @@ import type { Command } from 'commander'
 import { MODES, parseMode } from '../engine/modes.ts'
 import { messageOf, UsageError } from '../errors.ts'
 import { objectOf, stringOf } from '../protocols/loose.ts'
-import { examples, printJson } from '../report/terminal.ts'
+import { examples, printJson } from '../report/text/terminal.ts'
 
 const TIMEOUT_MS = 10_000
 

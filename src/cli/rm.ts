@@ -2,9 +2,9 @@ import type { Command } from 'commander'
 import { UsageError } from '../errors.ts'
 import { resolveKeys, shortId } from '../recordings/ids.ts'
 import { removeEntries } from '../recordings/remove.ts'
-import { oneLine } from '../report/printable.ts'
-import { recordedBy } from '../report/run-entries.ts'
-import { examples, printJson } from '../report/terminal.ts'
+import { recordedBy } from '../report/log/run-entries.ts'
+import { oneLine } from '../report/text/printable.ts'
+import { examples, printJson } from '../report/text/terminal.ts'
 import {
   addCacheFlags,
   type CacheFlags,

@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
 import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
 import { resolveKeys } from '../recordings/ids.ts'
-import { type ShownEntry, showEntry } from '../report/conversation.ts'
-import { renderEntries } from '../report/conversation-text.ts'
-import { printable } from '../report/printable.ts'
-import { examples, printJson, styleFor } from '../report/terminal.ts'
+import { type ShownEntry, showEntry } from '../report/entries/conversation.ts'
+import { renderEntries } from '../report/entries/conversation-text.ts'
+import { printable } from '../report/text/printable.ts'
+import { examples, printJson, styleFor } from '../report/text/terminal.ts'
 import { addCacheFlags, type CacheFlags, print, withCache, withProgress } from './upkeep.ts'
 
 export function define(command: Command): void {

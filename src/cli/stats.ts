@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
-import { oneLine } from '../report/printable.ts'
-import { sizeOf } from '../report/sizes.ts'
-import { type CacheStats, type ModelStats, statsOf } from '../report/stats.ts'
-import { examples, printJson, type Style, styleFor, table } from '../report/terminal.ts'
-import { ago, count, counted, dollars, duration, excerpt } from '../report/words.ts'
+import { type CacheStats, type ModelStats, statsOf } from '../report/entries/stats.ts'
+import { oneLine } from '../report/text/printable.ts'
+import { sizeOf } from '../report/text/sizes.ts'
+import { examples, printJson, type Style, styleFor, table } from '../report/text/terminal.ts'
+import { ago, count, counted, dollars, duration, excerpt } from '../report/text/words.ts'
 import { addCacheFlags, type CacheFlags, print, withCache, withProgress } from './upkeep.ts'
 
 export function define(command: Command): void {

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { startInspector, USUAL_PORT } from '../inspector/server.ts'
-import { oneLine } from '../report/printable.ts'
-import { examples, printJson } from '../report/terminal.ts'
+import { oneLine } from '../report/text/printable.ts'
+import { examples, printJson } from '../report/text/terminal.ts'
 import { parsePort } from '../setup/quantities.ts'
 import { addCacheFlags, type CacheFlags, withCache } from './upkeep.ts'
 

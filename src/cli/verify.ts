@@ -1,9 +1,9 @@
 import type { Command } from 'commander'
 import { shortId } from '../recordings/ids.ts'
 import { type Finding, verify } from '../recordings/verify.ts'
-import { oneLine } from '../report/printable.ts'
-import { examples, printJson, type Style, styleFor } from '../report/terminal.ts'
-import { count, counted } from '../report/words.ts'
+import { oneLine } from '../report/text/printable.ts'
+import { examples, printJson, type Style, styleFor } from '../report/text/terminal.ts'
+import { count, counted } from '../report/text/words.ts'
 import {
   addCacheFlags,
   type CacheFlags,

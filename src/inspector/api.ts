@@ -5,12 +5,12 @@ import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
 import type { CacheFiles } from '../recordings/files.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import { removeEntries } from '../recordings/remove.ts'
-import { type LoggedCall, wasStored } from '../report/calls.ts'
-import { conversationOf, showEntry } from '../report/conversation.ts'
-import { needsExplaining } from '../report/follow-on.ts'
-import { listEntries } from '../report/listing.ts'
-import { RunCaches } from '../report/run-caches.ts'
-import { entryIdOf, type RunLog } from '../report/runs.ts'
+import { conversationOf, showEntry } from '../report/entries/conversation.ts'
+import { listEntries } from '../report/entries/listing.ts'
+import { type LoggedCall, wasStored } from '../report/log/calls.ts'
+import { RunCaches } from '../report/log/run-caches.ts'
+import { entryIdOf, type RunLog } from '../report/log/runs.ts'
+import { needsExplaining } from '../report/misses/follow-on.ts'
 import { RunReader } from './run-reader.ts'
 import { timelineOf } from './timeline.ts'
 import {
@@ -62,7 +62,7 @@ export function api(files: CacheFiles): Hono {
   })
 
   get<MissesData>('/runs/:run/misses', async (c) => {
-    const { explainRun } = await import('../report/explain.ts')
+    const { explainRun } = await import('../report/misses/explain.ts')
     const run = runOf(c)
     return { misses: run.calls().filter(needsExplaining).length, explanations: await explainRun(run, choice) }
   })
@@ -88,13 +88,13 @@ export function api(files: CacheFiles): Hono {
   })
 
   get<MissData>(`${CALL}/why`, async (c) => {
-    const { explainCall } = await import('../report/explain.ts')
+    const { explainCall } = await import('../report/misses/explain.ts')
     const explanation = await explainCall(runOf(c), Number(c.req.param('number')), choice)
     return { ...explanation, sent: undefined, recorded: undefined }
   })
 
   get<ForkData>('/fork/:a/:b', async (c) => {
-    const { forkOf } = await import('../report/fork.ts')
+    const { forkOf } = await import('../report/misses/fork.ts')
     const runs = [runOf(c, 'a'), runOf(c, 'b')] as const
     const fork = await forkOf(...runs, { ...choice, uncut: true })
     const width = Math.ceil(Math.max(...runs.map((run) => run.calls().length)) / FORK_CELLS)

@@ -1,11 +1,11 @@
 // An open page asks again every second, so what was read from a run is kept until its log changes.
 import { LRUCache } from 'lru-cache'
-import type { LoggedCall } from '../report/calls.ts'
-import { MOST_LOGS } from '../report/log-files.ts'
-import { promptOf } from '../report/prompt.ts'
+import { promptOf } from '../report/entries/prompt.ts'
+import type { LoggedCall } from '../report/log/calls.ts'
+import { MOST_LOGS } from '../report/log/log-files.ts'
+import { type CacheChoice, RunCaches } from '../report/log/run-caches.ts'
+import { listRuns, type RunLog, type RunSummary, readRunById } from '../report/log/runs.ts'
 import { reportOf } from '../report/report.ts'
-import { type CacheChoice, RunCaches } from '../report/run-caches.ts'
-import { listRuns, type RunLog, type RunSummary, readRunById } from '../report/runs.ts'
 import type { CallRow, RunRow } from './views.ts'
 
 const PROMPT_LENGTH = 160

@@ -10,7 +10,7 @@ import { Hono } from 'hono'
 import { getMimeType } from 'hono/utils/mime'
 import { codeOf, messageOf, RepriseError, UsageError } from '../errors.ts'
 import type { CacheFiles } from '../recordings/files.ts'
-import { loadPrices } from '../report/prices.ts'
+import { loadPrices } from '../report/costs/prices.ts'
 import { api } from './api.ts'
 import { guard } from './guard.ts'
 

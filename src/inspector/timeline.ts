@@ -1,4 +1,4 @@
-import type { LoggedCall } from '../report/calls.ts'
+import type { LoggedCall } from '../report/log/calls.ts'
 
 /** One call, or a stretch of them in a long run. */
 export interface Cell {

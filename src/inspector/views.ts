@@ -1,11 +1,12 @@
 // What the server sends and the page shows. Both import this, so it loads nothing.
-import type { LoggedCall } from '../report/calls.ts'
-import type { Conversation, ShownEntry } from '../report/conversation.ts'
-import type { Explanation } from '../report/explanation.ts'
-import type { Fork, ForkSide } from '../report/fork.ts'
-import type { Listing } from '../report/listing.ts'
+
+import type { Conversation, ShownEntry } from '../report/entries/conversation.ts'
+import type { Listing } from '../report/entries/listing.ts'
+import type { LoggedCall } from '../report/log/calls.ts'
+import type { RunSummary } from '../report/log/runs.ts'
+import type { Explanation } from '../report/misses/explanation.ts'
+import type { Fork, ForkSide } from '../report/misses/fork.ts'
 import type { RunReport } from '../report/report.ts'
-import type { RunSummary } from '../report/runs.ts'
 import type { Cell } from './timeline.ts'
 
 export const PAGE_SIZE = 100

@@ -1,11 +1,11 @@
 // The report as Markdown, fit for a CI job's summary. Recorded text stands only in code, where nothing is markup.
-import type { Change, Explanation } from './explanation.ts'
-import { consequencesOf, factsOf, placeOf, sideOf, titleOf } from './explanation-text.ts'
-import { oneLine } from './printable.ts'
+import type { Change, Explanation } from './misses/explanation.ts'
+import { consequencesOf, factsOf, placeOf, sideOf, titleOf } from './misses/explanation-text.ts'
 import type { RunReport } from './report.ts'
 import { AMOUNT_HEADINGS, amountRows, headline, remarks } from './report-text.ts'
-import { PLAIN } from './terminal.ts'
-import { counted } from './words.ts'
+import { oneLine } from './text/printable.ts'
+import { PLAIN } from './text/terminal.ts'
+import { counted } from './text/words.ts'
 
 /** GitHub takes a job summary of up to 1 MiB. */
 const MOST_EXPLAINED = 25

@@ -2,14 +2,14 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { messageOf } from '../errors.ts'
-import { isMiss } from './calls.ts'
-import type { ExplainOptions } from './explain.ts'
-import { LOG_FORMAT } from './log-files.ts'
-import { requestLines } from './logged-requests.ts'
+import { isMiss } from './log/calls.ts'
+import { LOG_FORMAT } from './log/log-files.ts'
+import { requestLines } from './log/logged-requests.ts'
+import type { PortableLog, RunLog } from './log/runs.ts'
 import { renderMarkdown } from './markdown.ts'
-import { printable } from './printable.ts'
+import type { ExplainOptions } from './misses/explain.ts'
 import type { RunReport } from './report.ts'
-import type { PortableLog, RunLog } from './runs.ts'
+import { printable } from './text/printable.ts'
 
 /** Gives what went wrong, if anything. */
 export async function writeReport(
@@ -20,7 +20,8 @@ export async function writeReport(
 ): Promise<string | undefined> {
   try {
     // Whoever reads the file may have neither the log nor the cache, so live misses are explained too.
-    const explain = report.misses > report.refused + report.unread ? await import('./explain.ts') : undefined
+    const explain =
+      report.misses > report.refused + report.unread ? await import('./misses/explain.ts') : undefined
     const whole = {
       ...report,
       explanations: (await explain?.explainRun(run, options)) ?? report.explanations,

@@ -1,9 +1,9 @@
 // The report in words, and as text for a terminal.
-import { accountedFor, renderExplanations } from './explanation-text.ts'
-import { oneLine, printable } from './printable.ts'
+import { accountedFor, renderExplanations } from './misses/explanation-text.ts'
 import type { Amounts, RunReport } from './report.ts'
-import { PLAIN, type Style, table } from './terminal.ts'
-import { count, counted, dollars, duration, percent } from './words.ts'
+import { oneLine, printable } from './text/printable.ts'
+import { PLAIN, type Style, table } from './text/terminal.ts'
+import { count, counted, dollars, duration, percent } from './text/words.ts'
 
 const MOST_EXPLAINED = 5
 

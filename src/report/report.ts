@@ -1,10 +1,11 @@
 // From a run's totals to its report.
-import type { Explanation } from './explanation.ts'
-import type { LoggedCache } from './log-files.ts'
-import { loadPrices } from './prices.ts'
-import type { RunSummary } from './runs.ts'
-import { type Counts, countsOf, type Meter, type Totals, type Unreplayable } from './totals.ts'
-import { count, counted } from './words.ts'
+
+import { loadPrices } from './costs/prices.ts'
+import { type Counts, countsOf, type Meter, type Totals, type Unreplayable } from './costs/totals.ts'
+import type { LoggedCache } from './log/log-files.ts'
+import type { RunSummary } from './log/runs.ts'
+import type { Explanation } from './misses/explanation.ts'
+import { count, counted } from './text/words.ts'
 
 export interface Amounts {
   calls: number

@@ -6,6 +6,7 @@ import type { Run } from '../engine/run.ts'
 import type { RequestRecord } from '../key/request.ts'
 import type { Environment } from '../key/values.ts'
 import type { Recordings } from '../recordings/recordings.ts'
+import { type Counts, countsOf, Tally } from './costs/totals.ts'
 import {
   type CallContext,
   type CallResult,
@@ -17,14 +18,13 @@ import {
   resultOf,
   sameContext,
   wasStored,
-} from './calls.ts'
-import type { ExplainOptions } from './explain.ts'
-import type { LoggedCache } from './log-files.ts'
-import { LogWriter } from './log-writer.ts'
-import { abridged } from './logged-requests.ts'
+} from './log/calls.ts'
+import type { LoggedCache } from './log/log-files.ts'
+import { LogWriter } from './log/log-writer.ts'
+import { abridged } from './log/logged-requests.ts'
+import { logIn, type RunLog, type RunSummary, summarize } from './log/runs.ts'
+import type { ExplainOptions } from './misses/explain.ts'
 import { type RunReport, reportOf } from './report.ts'
-import { logIn, type RunLog, type RunSummary, summarize } from './runs.ts'
-import { type Counts, countsOf, Tally } from './totals.ts'
 
 export { exitStatusOf, type RunReport } from './report.ts'
 export { renderReport } from './report-text.ts'
@@ -182,7 +182,7 @@ export class Reporter implements Observer {
   }
 
   private async report(run: RunLog, withinMs: number): Promise<RunReport> {
-    const explain = run.totals.refused > 0 ? await import('./explain.ts') : undefined
+    const explain = run.totals.refused > 0 ? await import('./misses/explain.ts') : undefined
     const explanations = await explain?.explainRun(run, {
       ...this.explainOptions(withinMs),
       only: 'refused',

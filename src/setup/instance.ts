@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
 import { Engine } from '../engine/engine.ts'
 import type { Recordings } from '../recordings/recordings.ts'
-import type { LoggedCache } from '../report/log-files.ts'
+import type { LoggedCache } from '../report/log/log-files.ts'
 import { Reporter } from '../report/reporter.ts'
 import { Routes } from '../upstream/routes.ts'
 import { buildPipeline } from './pipeline.ts'
@@ -28,7 +28,14 @@ export async function openInstance(settings: Settings, command?: string): Promis
   const budget =
     limit === undefined
       ? []
-      : [(await import('../report/budget.ts')).budgetStep({ limit, maxBody, log: () => reporter.log, warn })]
+      : [
+          (await import('../report/costs/budget.ts')).budgetStep({
+            limit,
+            maxBody,
+            log: () => reporter.log,
+            warn,
+          }),
+        ]
   const credentials = [...settings.credentials, ...pipeline.credentials]
   const defaults = { command, mode: pipeline.mode, values, sample, repeats, credentials }
   const engine = new Engine({ steps: [...steps, ...budget], defaults, maxBody })

@@ -1,6 +1,6 @@
 import { UsageError } from '../errors.ts'
 import { type AttemptValues, type Environment, valuesFromEnvironment } from '../key/values.ts'
-import { printable } from '../report/printable.ts'
+import { printable } from '../report/text/printable.ts'
 import { KEY_VARIABLES, PLACEHOLDER_KEY } from '../upstream/providers.ts'
 import {
   flagOf,

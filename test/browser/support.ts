@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { type Browser, type BrowserContextOptions, chromium, type Locator } from 'playwright-core'
 import { afterAll, expect } from 'vitest'
-import { listRuns } from '../../src/report/runs.ts'
+import { listRuns } from '../../src/report/log/runs.ts'
 import {
   type Call,
   cleanUp,

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { createReprise } from '../../src/index.ts'
 import { makeField } from '../../src/key/request.ts'
-import { conversationOf } from '../../src/report/conversation.ts'
+import { conversationOf } from '../../src/report/entries/conversation.ts'
 import { wires } from '../support/index.ts'
 import { ask, project } from './project.ts'
 

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs'
 import { describe, expect, test } from 'vitest'
-import { explainCall, explainRun } from '../../src/report/explain.ts'
-import type { Change } from '../../src/report/explanation.ts'
+import { explainCall, explainRun } from '../../src/report/misses/explain.ts'
+import type { Change } from '../../src/report/misses/explanation.ts'
 import { entryFiles, openaiChat, startProvider, type Turn, wires } from '../support/index.ts'
 import { strict, world } from './support.ts'
 

@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { openRecordings } from '../../src/recordings/open.ts'
-import { type ListOptions, listEntries } from '../../src/report/listing.ts'
+import { type ListOptions, listEntries } from '../../src/report/entries/listing.ts'
 import { ask, editFile } from '../commands/project.ts'
 import { world } from './support.ts'
 

@@ -1,9 +1,9 @@
 import { appendFileSync, readdirSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test, vi } from 'vitest'
-import { JOURNAL_BYTES, logsFolder, MOST_LOGS } from '../../src/report/log-files.ts'
+import { JOURNAL_BYTES, logsFolder, MOST_LOGS } from '../../src/report/log/log-files.ts'
+import { entriesUsed, listRuns, readRun, whyIncomplete } from '../../src/report/log/runs.ts'
 import { exitStatusOf } from '../../src/report/report.ts'
-import { entriesUsed, listRuns, readRun, whyIncomplete } from '../../src/report/runs.ts'
 import { cleanUp, contentsOf, filesUnder, openaiChat, serve, type Turn, tempDir } from '../support/index.ts'
 import { strict, world } from './support.ts'
 

@@ -1,6 +1,6 @@
 import { rmSync, statSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { explainRun } from '../../src/report/explain.ts'
+import { explainRun } from '../../src/report/misses/explain.ts'
 import { renderReport } from '../../src/report/report-text.ts'
 import { chat } from '../commands/project.ts'
 import { filesUnder, openaiChat } from '../support/index.ts'

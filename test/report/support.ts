@@ -1,7 +1,7 @@
 import { join } from 'node:path'
 import type { RunOptions } from '../../src/engine/run.ts'
 import { Body } from '../../src/key/body.ts'
-import { readRun } from '../../src/report/runs.ts'
+import { readRun } from '../../src/report/log/runs.ts'
 import { openInstance } from '../../src/setup/instance.ts'
 import type { Options } from '../../src/setup/options.ts'
 import { resolveSettings } from '../../src/setup/settings.ts'

@@ -1,7 +1,7 @@
 // The address bar holds all of a view's state, so every view has a link.
 import { useLayoutEffect, useState } from 'preact/hooks'
-import type { LoggedCall } from '../../report/calls.ts'
-import { needsExplaining } from '../../report/follow-on.ts'
+import type { LoggedCall } from '../../report/log/calls.ts'
+import { needsExplaining } from '../../report/misses/follow-on.ts'
 
 type Query = Record<string, string | number | null | undefined>
 

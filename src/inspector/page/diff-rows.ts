@@ -1,4 +1,4 @@
-import type { Segment } from '../../report/explanation.ts'
+import type { Segment } from '../../report/misses/explanation.ts'
 
 /** Lines that stand side by side. Its left cell leaves out what is `added`, and its right what is `removed`. */
 export type Row = Segment[]

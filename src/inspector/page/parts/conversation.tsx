@@ -1,8 +1,8 @@
 // Everything here is recorded text, so it only ever becomes text nodes, or the bytes of a picture or a sound.
 import type { VNode } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
-import type { Conversation, MediaPart, Part, ShownEntry } from '../../../report/conversation.ts'
-import { counted, excerpt } from '../../../report/words.ts'
+import type { Conversation, MediaPart, Part, ShownEntry } from '../../../report/entries/conversation.ts'
+import { counted, excerpt } from '../../../report/text/words.ts'
 import { indent } from '../indent.ts'
 import { Fold, Notice } from './common.tsx'
 import { LongList, LongText } from './long.tsx'

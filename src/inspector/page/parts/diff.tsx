@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
-import type { Change, Comparison } from '../../../report/explanation.ts'
-import { count, counted } from '../../../report/words.ts'
+import type { Change, Comparison } from '../../../report/misses/explanation.ts'
+import { count, counted } from '../../../report/text/words.ts'
 import { type Row, rowsOf } from '../diff-rows.ts'
 import { LongList, LongText, More } from './long.tsx'
 

@@ -1,7 +1,7 @@
 // Text and lists of any length, shown a part at a time so that the page stays quick.
 import type { ComponentChildren, VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import { count, counted } from '../../../report/words.ts'
+import { count, counted } from '../../../report/text/words.ts'
 
 const FIRST_CHARACTERS = 1600
 const FIRST_LINES = /^(?:[^\n]*\n){18}/

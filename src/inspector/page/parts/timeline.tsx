@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
-import type { LoggedCall } from '../../../report/calls.ts'
-import { count } from '../../../report/words.ts'
+import type { LoggedCall } from '../../../report/log/calls.ts'
+import { count } from '../../../report/text/words.ts'
 import type { Cell } from '../../timeline.ts'
 import { callPath } from '../address.ts'
 

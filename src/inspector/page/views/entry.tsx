@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useRef, useState } from 'preact/hooks'
 import { shortId } from '../../../recordings/ids.ts'
-import { count, duration } from '../../../report/words.ts'
+import { count, duration } from '../../../report/text/words.ts'
 import type { EntryData } from '../../views.ts'
 import { go, useTitle } from '../address.ts'
 import { ask, useData } from '../data.ts'

@@ -1,8 +1,8 @@
 // A finished call as plain data, fit for a log: no credential, and nothing that keeps a request in memory.
-import type { Mode } from '../engine/modes.ts'
-import type { BypassReason, CallReport, MissReason, NotStored, Outcome } from '../engine/outcome.ts'
-import { Tokenizer } from '../key/tokens.ts'
-import type { Usage } from '../protocols/protocol.ts'
+import type { Mode } from '../../engine/modes.ts'
+import type { BypassReason, CallReport, MissReason, NotStored, Outcome } from '../../engine/outcome.ts'
+import { Tokenizer } from '../../key/tokens.ts'
+import type { Usage } from '../../protocols/protocol.ts'
 
 /** What consecutive calls tend to have in common, and a log therefore writes once for them. */
 export interface CallContext {

@@ -1,5 +1,5 @@
 // Missed requests as the lines of a log. A turn or a large field is written once, however many requests hold it.
-import type { Field, Message, RequestRecord } from '../key/request.ts'
+import type { Field, Message, RequestRecord } from '../../key/request.ts'
 
 type Part = { part: string; text: string; previous?: string | undefined; fromModel?: boolean | undefined }
 type Head = Omit<RequestRecord, 'messages' | 'fields'> & {

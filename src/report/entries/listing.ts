@@ -1,8 +1,8 @@
 // A page of a cache's entries, the newest first, in plain data.
-import { objectOf } from '../protocols/loose.ts'
-import { CacheFiles, visitAll } from '../recordings/files.ts'
-import { splitId } from '../recordings/ids.ts'
-import type { Recordings } from '../recordings/recordings.ts'
+import { objectOf } from '../../protocols/loose.ts'
+import { CacheFiles, visitAll } from '../../recordings/files.ts'
+import { splitId } from '../../recordings/ids.ts'
+import type { Recordings } from '../../recordings/recordings.ts'
 import {
   type EntryDetails,
   type IndexedEntry,

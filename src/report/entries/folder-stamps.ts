@@ -2,9 +2,9 @@
 // an entry in it is added, replaced or removed. Only an edit in place leaves it as it was.
 import { statSync } from 'node:fs'
 import { dirname } from 'node:path'
-import type { ListedEntry, Recordings } from '../recordings/recordings.ts'
-import { StoreRecordings } from '../recordings/store-recordings.ts'
-import { DirectoryStore } from '../stores/directory.ts'
+import type { ListedEntry, Recordings } from '../../recordings/recordings.ts'
+import { StoreRecordings } from '../../recordings/store-recordings.ts'
+import { DirectoryStore } from '../../stores/directory.ts'
 
 /** By the two digits that name a folder. */
 export type FolderStamps = Record<string, string>

@@ -1,9 +1,9 @@
 // Which of a cache's entries belong to a run, for the commands that remove or copy them.
-import { UsageError } from '../errors.ts'
-import { entryId } from '../recordings/entry.ts'
-import { type CacheFiles, visitAll } from '../recordings/files.ts'
-import { splitId } from '../recordings/ids.ts'
-import type { PruneRules } from '../recordings/prune-plan.ts'
+import { UsageError } from '../../errors.ts'
+import { entryId } from '../../recordings/entry.ts'
+import { type CacheFiles, visitAll } from '../../recordings/files.ts'
+import { splitId } from '../../recordings/ids.ts'
+import type { PruneRules } from '../../recordings/prune-plan.ts'
 import { entriesUsed, entryIdOf, type RunLog, whyIncomplete } from './runs.ts'
 
 /** How the run's log names this cache, if it does. */

@@ -1,7 +1,7 @@
 // What a log's lines and a JSON report must hold. What does not is skipped like a torn line, or refused by name.
-import { alike, aNumber, anObject, aText, type Check, listOf, mapOf, optional } from '../fits.ts'
-import { aUsage } from '../recordings/entry.ts'
-import { areTotals } from './totals.ts'
+import { alike, aNumber, anObject, aText, type Check, listOf, mapOf, optional } from '../../fits.ts'
+import { aUsage } from '../../recordings/entry.ts'
+import { areTotals } from '../costs/totals.ts'
 
 const anyText = optional(aText)
 const aTime: Check = (time) => aNumber(time) && !Number.isNaN(new Date(time as number).getTime())

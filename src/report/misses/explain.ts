@@ -1,18 +1,18 @@
 // Explains a run's misses, each against the nearest entry of the cache where it was looked up.
-import { messageOf, UsageError } from '../errors.ts'
-import type { RequestRecord } from '../key/request.ts'
-import type { Environment } from '../key/values.ts'
-import type { Recordings } from '../recordings/recordings.ts'
-import { type LoggedCall, wasStored } from './calls.ts'
+import { messageOf, UsageError } from '../../errors.ts'
+import type { RequestRecord } from '../../key/request.ts'
+import type { Environment } from '../../key/values.ts'
+import type { Recordings } from '../../recordings/recordings.ts'
+import { type IndexedEntry, type IndexOptions, indexEntries } from '../entries/entry-index.ts'
+import { promptOf } from '../entries/prompt.ts'
+import { type LoggedCall, wasStored } from '../log/calls.ts'
+import { type CacheChoice, RunCaches } from '../log/run-caches.ts'
+import { entryIdOf, listRuns, type RunLog, readRunById } from '../log/runs.ts'
+import { WHY_UNREPLAYABLE } from '../report.ts'
 import { diagnoseDifferences, diagnoseOutcome, diagnosis, inPlaceOfRecording } from './causes.ts'
-import { type IndexedEntry, type IndexOptions, indexEntries } from './entry-index.ts'
 import type { Explanation } from './explanation.ts'
 import { type FirstMiss, firstMisses, needsExplaining } from './follow-on.ts'
 import { areUnrelated, NearestSearch } from './nearest.ts'
-import { promptOf } from './prompt.ts'
-import { WHY_UNREPLAYABLE } from './report.ts'
-import { type CacheChoice, RunCaches } from './run-caches.ts'
-import { entryIdOf, listRuns, type RunLog, readRunById } from './runs.ts'
 
 export interface ExplainOptions extends CacheChoice, Pick<IndexOptions, 'onProgress'> {
   env?: Environment | undefined

@@ -1,14 +1,14 @@
 // Where two runs part. Calls are matched by key, so runs that only interleave differently have no fork.
-import { differencesOf } from '../key/difference.ts'
-import type { RequestRecord } from '../key/request.ts'
-import type { LoggedCall } from './calls.ts'
+import { differencesOf } from '../../key/difference.ts'
+import type { RequestRecord } from '../../key/request.ts'
+import { type Counts, countsOf, Tally } from '../costs/totals.ts'
+import { promptOf } from '../entries/prompt.ts'
+import type { LoggedCall } from '../log/calls.ts'
+import { type CacheChoice, requestOf } from '../log/run-caches.ts'
+import type { RunLog } from '../log/runs.ts'
+import { type Costs, costsOf } from '../report.ts'
 import { diagnoseDifferences } from './causes.ts'
 import type { Comparison, Diagnosis } from './explanation.ts'
-import { promptOf } from './prompt.ts'
-import { type Costs, costsOf } from './report.ts'
-import { type CacheChoice, requestOf } from './run-caches.ts'
-import type { RunLog } from './runs.ts'
-import { type Counts, countsOf, Tally } from './totals.ts'
 
 export interface ForkSide {
   run: { id: string; name: string; calls: number }

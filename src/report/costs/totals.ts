@@ -1,7 +1,7 @@
 // Running totals of calls: plain data of bounded size, which can be stored and added up across processes.
-import { alike, aNumber, anObject, aText, listOf, mapOf, optional } from '../fits.ts'
-import type { Usage } from '../protocols/protocol.ts'
-import { type CallContext, type CallResult, isFree, isMiss, OVER_BUDGET, wasStored } from './calls.ts'
+import { alike, aNumber, anObject, aText, listOf, mapOf, optional } from '../../fits.ts'
+import type { Usage } from '../../protocols/protocol.ts'
+import { type CallContext, type CallResult, isFree, isMiss, OVER_BUDGET, wasStored } from '../log/calls.ts'
 
 export interface Counts {
   calls: number

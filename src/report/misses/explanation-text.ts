@@ -1,9 +1,9 @@
 // Explanations as text for a terminal.
-import type { LoggedCall } from './calls.ts'
+import type { LoggedCall } from '../log/calls.ts'
+import { oneLine } from '../text/printable.ts'
+import type { Style } from '../text/terminal.ts'
+import { counted, excerpt, ranges } from '../text/words.ts'
 import type { Change, Comparison, Explanation, Segment } from './explanation.ts'
-import { oneLine } from './printable.ts'
-import type { Style } from './terminal.ts'
-import { counted, excerpt, ranges } from './words.ts'
 
 const WIDTH = 100
 const LABEL = 10

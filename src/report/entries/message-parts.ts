@@ -1,7 +1,7 @@
 // One message of any protocol, as parts that people can read. Stored requests and missed ones are both
 // canonical JSON, so the shapes are told apart by their members. What is not known is shown as its JSON.
-import { isString, type Json, JsonObject, stringifyJson } from '../key/json.ts'
-import type { AnswerPart } from '../protocols/assemble.ts'
+import { isString, type Json, JsonObject, stringifyJson } from '../../key/json.ts'
+import type { AnswerPart } from '../../protocols/assemble.ts'
 
 export interface MediaPart {
   type: 'media'

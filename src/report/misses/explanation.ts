@@ -1,5 +1,5 @@
 // The plain data that says why a call missed, or where two runs part.
-import type { LoggedCall } from './calls.ts'
+import type { LoggedCall } from '../log/calls.ts'
 
 export type Cause =
   | 'date'

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache'
-import type { Turn, TurnMemo } from '../recordings/recordings.ts'
+import type { Turn, TurnMemo } from '../../recordings/recordings.ts'
 
 const MOST_CHARACTERS = 64 * 2 ** 20
 const OVERHEAD = 200

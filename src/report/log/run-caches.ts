@@ -1,12 +1,12 @@
 // Finds the caches that a logged run used, which may have been on another machine.
 import { existsSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
-import type { RequestRecord } from '../key/request.ts'
-import { openRecordings } from '../recordings/open.ts'
-import type { Recordings } from '../recordings/recordings.ts'
+import type { RequestRecord } from '../../key/request.ts'
+import { openRecordings } from '../../recordings/open.ts'
+import type { Recordings } from '../../recordings/recordings.ts'
+import { readableRequest } from '../misses/nearest.ts'
 import type { LoggedCall } from './calls.ts'
 import { isAbridged } from './logged-requests.ts'
-import { readableRequest } from './nearest.ts'
 import { entryIdOf, type RunLog } from './runs.ts'
 
 export interface CacheChoice {

@@ -1,11 +1,11 @@
 // From what differs to the likely cause, and what to do about it.
 import { basename } from 'node:path'
-import type { Difference } from '../key/difference.ts'
-import type { LoggedCall } from './calls.ts'
+import type { Difference } from '../../key/difference.ts'
+import type { LoggedCall } from '../log/calls.ts'
+import { counted } from '../text/words.ts'
 import type { Cause, Comparison, Diagnosis } from './explanation.ts'
 import { DATE, PATH, RANDOM_ID, TIMING } from './patterns.ts'
 import { sharedEnds, shorten, wordDiff } from './word-diff.ts'
-import { counted } from './words.ts'
 
 const RECORD = 'run once with --mode read-write to record it'
 const IF_MEANT = `If you meant the change, ${RECORD}.`

@@ -5,9 +5,10 @@ import { tmpdir } from 'node:os'
 import { basename, dirname, join } from 'node:path'
 import { performance } from 'node:perf_hooks'
 import { clearTimeout, setTimeout } from 'node:timers'
-import { messageOf } from '../errors.ts'
-import type { RequestRecord } from '../key/request.ts'
-import type { Environment } from '../key/values.ts'
+import { messageOf } from '../../errors.ts'
+import type { RequestRecord } from '../../key/request.ts'
+import type { Environment } from '../../key/values.ts'
+import { makePrivateFolder, replacePrivateFile } from '../state.ts'
 import type { CallContext, CallResult } from './calls.ts'
 import {
   type CallBatch,
@@ -20,7 +21,6 @@ import {
   type WriterSummary,
 } from './log-files.ts'
 import { requestLines } from './logged-requests.ts'
-import { makePrivateFolder, replacePrivateFile } from './state.ts'
 
 const FLUSH_MS = 200
 const CLOCK_TOLERANCE_MS = 1000

@@ -1,12 +1,14 @@
 // Reads run logs and JSON reports. Everything that it gives is plain data, except a `RunLog`'s two readers.
 import { readFileSync, statSync } from 'node:fs'
 import { basename, join } from 'node:path'
-import { codeOf, messageOf, UsageError } from '../errors.ts'
-import type { RequestRecord } from '../key/request.ts'
-import type { Environment } from '../key/values.ts'
-import { entryId, fileText } from '../recordings/entry.ts'
+import { codeOf, messageOf, UsageError } from '../../errors.ts'
+import type { RequestRecord } from '../../key/request.ts'
+import type { Environment } from '../../key/values.ts'
+import { entryId, fileText } from '../../recordings/entry.ts'
+import { sumOf, type Totals } from '../costs/totals.ts'
+import type { Explanation } from '../misses/explanation.ts'
+import { latestFirst } from '../state.ts'
 import { type LoggedCall, wasStored } from './calls.ts'
-import type { Explanation } from './explanation.ts'
 import { isReport } from './log-checks.ts'
 import {
   type CallBatch,
@@ -19,8 +21,6 @@ import {
   type WriterSummary,
 } from './log-files.ts'
 import { type RequestLine, requestsIn } from './logged-requests.ts'
-import { latestFirst } from './state.ts'
-import { sumOf, type Totals } from './totals.ts'
 
 /** One command, with all of its processes. */
 export interface RunSummary {

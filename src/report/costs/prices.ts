@@ -1,5 +1,5 @@
 // List prices from the data bundled with @pydantic/genai-prices. Nothing is fetched.
-import type { Usage } from '../protocols/protocol.ts'
+import type { Usage } from '../../protocols/protocol.ts'
 
 export interface Priced {
   destination: string

@@ -1,6 +1,6 @@
 // Once a call has missed, the rest of its conversation misses too. Only the first needs explaining.
-import { isMiss, type LoggedCall } from './calls.ts'
-import type { RunLog } from './runs.ts'
+import { isMiss, type LoggedCall } from '../log/calls.ts'
+import type { RunLog } from '../log/runs.ts'
 
 export interface FirstMiss {
   call: LoggedCall

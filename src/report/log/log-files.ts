@@ -3,12 +3,12 @@
 //   <writer>.json                 one process's totals, which stay right whatever the others have dropped
 import { appendFileSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
-import { sha256 } from '../key/digest.ts'
-import type { Environment } from '../key/values.ts'
+import { sha256 } from '../../key/digest.ts'
+import type { Environment } from '../../key/values.ts'
+import type { Totals } from '../costs/totals.ts'
+import { latestFirst, namesIn, stateDirectory } from '../state.ts'
 import type { CallContext, CallResult } from './calls.ts'
 import { IS_LINE, isSummary } from './log-checks.ts'
-import { latestFirst, namesIn, stateDirectory } from './state.ts'
-import type { Totals } from './totals.ts'
 
 export const LOG_FORMAT = 1
 export const MOST_LOGS = 200

@@ -1,8 +1,8 @@
 // What a cache holds, added up in one pass that keeps no entry.
-import { stringOf } from '../protocols/loose.ts'
-import { type CacheFiles, visitAll } from '../recordings/files.ts'
-import type { Shelf } from '../stores/store.ts'
-import { loadPrices } from './prices.ts'
+import { stringOf } from '../../protocols/loose.ts'
+import { type CacheFiles, visitAll } from '../../recordings/files.ts'
+import type { Shelf } from '../../stores/store.ts'
+import { loadPrices } from '../costs/prices.ts'
 
 export interface ModelStats {
   /** Null for recorded tools, model listings, and entries that MAS wrote. */

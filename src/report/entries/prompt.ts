@@ -1,5 +1,5 @@
-import type { RequestRecord } from '../key/request.ts'
-import { excerpt } from './words.ts'
+import type { RequestRecord } from '../../key/request.ts'
+import { excerpt } from '../text/words.ts'
 
 const TEXT_MEMBERS = [
   'content',

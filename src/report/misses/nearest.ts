@@ -1,12 +1,12 @@
 // The recorded request that is most like a missed one. Sketches pick a few candidates; a full comparison decides.
 import { LRUCache } from 'lru-cache'
-import { type Difference, differencesOf } from '../key/difference.ts'
-import type { RequestRecord } from '../key/request.ts'
-import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
-import type { Recordings, StoredRequest, TurnMemo } from '../recordings/recordings.ts'
-import type { EntryIndex, IndexedEntry } from './entry-index.ts'
-import { scorerFor } from './sketch.ts'
-import { turnMemo } from './turn-memo.ts'
+import { type Difference, differencesOf } from '../../key/difference.ts'
+import type { RequestRecord } from '../../key/request.ts'
+import { DamagedEntry, NewerFormat } from '../../recordings/entry.ts'
+import type { Recordings, StoredRequest, TurnMemo } from '../../recordings/recordings.ts'
+import type { EntryIndex, IndexedEntry } from '../entries/entry-index.ts'
+import { scorerFor } from '../entries/sketch.ts'
+import { turnMemo } from '../entries/turn-memo.ts'
 import { likeness } from './word-diff.ts'
 
 export interface Nearest {
