@@ -1,5 +1,6 @@
 // The page's data. Each route hands on what the reading commands use.
-import { type Context, Hono } from 'hono'
+import type { Context } from 'hono'
+import { Hono } from 'hono/tiny'
 import { messageOf, RepriseError, UsageError } from '../errors.ts'
 import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
 import type { CacheFiles } from '../recordings/files.ts'
