@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs'
 import { type Command, Option } from 'commander'
+import { UsageError } from '../errors.ts'
 import type { CacheFiles } from '../recordings/files.ts'
 import { type Pruned, prune } from '../recordings/prune.ts'
 import { type PruneRules, planPrune } from '../recordings/prune-plan.ts'
@@ -65,10 +66,19 @@ export function define(command: Command): void {
 async function rulesOf({ unused, olderThan, maxSize }: Flags, files: CacheFiles): Promise<PruneRules> {
   return {
     recordedBefore:
-      olderThan === undefined ? undefined : Date.now() - parseDuration(olderThan, '--older-than'),
-    maxSize: maxSize === undefined ? undefined : parseSize(maxSize, '--max-size'),
+      olderThan === undefined
+        ? undefined
+        : Date.now() - parseDuration(withUnit(olderThan, '--older-than', 'd'), '--older-than'),
+    maxSize:
+      maxSize === undefined ? undefined : parseSize(withUnit(maxSize, '--max-size', 'MB'), '--max-size'),
     unused: unused && (await unusedRule(unused.map(namedRun), files)),
   }
+}
+
+/** Taken as seconds or bytes, a bare number that meant days or megabytes would empty the cache. */
+function withUnit(given: string, flag: string, likely: string): string {
+  if (Number(given) > 0) throw new UsageError(`${flag} needs a unit, as in ${Number(given)}${likely}.`)
+  return given
 }
 
 async function pruneCache(files: CacheFiles, flags: Flags): Promise<void> {

@@ -32,10 +32,12 @@ async function show(reference: string, flags: CacheFlags & { full?: boolean }): 
       if (entry) draws.push(entry)
     }
   })
-  const [first, ...rest] = draws
-  if (flags.json) printJson(draws)
-  else if (first)
-    print(renderEntries([first, ...rest], { style: styleFor(process.stdout), full: flags.full ?? false }))
+  if (flags.json) return printJson(draws)
+  // Several requests can stand under one MAS key.
+  const requests = new Map<string, [ShownEntry, ...ShownEntry[]]>()
+  for (const entry of draws) if (!requests.get(entry.key)?.push(entry)) requests.set(entry.key, [entry])
+  const options = { style: styleFor(process.stdout), full: flags.full ?? false }
+  print([...requests.values()].map((each) => renderEntries(each, options)).join('\n'))
 }
 
 /** One bad draw does not hide the others. */

@@ -35,7 +35,10 @@ export class CacheFiles {
   readonly recordings: Recordings
   /** Undefined for a MAS file, which looks after its shared parts by itself. */
   readonly store: Store | undefined
-  readonly source: Pick<Store, 'get' | 'list'>
+  readonly source: Pick<Store, 'get' | 'list'> & {
+    /** In a MAS file: the id of each of our entries, with the key that it stands under. */
+    places?(): ReadonlyMap<string, string>
+  }
 
   private constructor(recordings: Recordings, source: CacheFiles['source'], store?: Store) {
     this.recordings = recordings
@@ -49,6 +52,7 @@ export class CacheFiles {
     const { JournaledFile } = await import('./mas-file/journaled-file.ts')
     const file = new JournaledFile(recordings.location)
     return new CacheFiles(recordings, {
+      places: () => file.current().places(),
       async get(name) {
         const [shelf, id = ''] = name.split('/')
         const text = shelf === 'shared' ? file.current().shared.get(id) : file.current().answer(id)

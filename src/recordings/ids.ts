@@ -1,5 +1,6 @@
 // From what people type to the ids of entries.
 import { UsageError } from '../errors.ts'
+import { isName } from '../stores/store.ts'
 import { entryId } from './entry.ts'
 import type { CacheFiles } from './files.ts'
 
@@ -16,7 +17,10 @@ export function shortId(id: string): string {
   return id.slice(0, SHOWN_LENGTH) + id.slice(KEY_LENGTH)
 }
 
-/** For each reference, its key's ids in order of draw. One that ends in `-N` means that draw alone. */
+/**
+ * For each reference, its key's ids in order of draw. One that ends in `-N` means that draw alone.
+ * A MAS key means the entries of ours that stand under it.
+ */
 export async function resolveKeys(
   files: CacheFiles,
   references: string[],
@@ -35,9 +39,12 @@ export async function resolveKeys(
   for (const { start, draw } of wanted.filter((each) => !partial.includes(each)))
     for (const id of await drawsOf(files, start, draw)) ids.add(id)
 
+  const places = [...(files.source.places?.() ?? [])].filter(([id]) => isName(`answers/${id}`))
   return wanted.map(({ start, draw }, i) => {
-    const matches = [...ids].filter((id) => id.startsWith(start)).map(splitId)
-    const keys = [...new Set(matches.map(({ key }) => key))].sort()
+    const own = [...ids].filter((id) => id.startsWith(start))
+    const under = places.filter(([, key]) => key.startsWith(start))
+    const matches = [...new Set([...own, ...under.map(([id]) => id)])].map(splitId)
+    const keys = [...new Set([...own.map((id) => splitId(id).key), ...under.map(([, key]) => key)])].sort()
     if (keys.length > 1) {
       const some = keys.slice(0, 3).map(shortId).join(', ')
       throw new UsageError(
@@ -51,7 +58,9 @@ export async function resolveKeys(
         `There is no entry "${references[i]}" in ${location}. \`reprise ls\` lists the entries.`,
       )
     }
-    return chosen.sort((a, b) => a.draw - b.draw).map((each) => entryId(each.key, each.draw))
+    return chosen
+      .sort((a, b) => a.key.localeCompare(b.key) || a.draw - b.draw)
+      .map((each) => entryId(each.key, each.draw))
   })
 }
 

@@ -47,8 +47,6 @@ export interface Recordings {
   /** Without `replace`, false if the entry exists. `body` is at hand when recording, but not when copying. */
   write(entry: Entry, request: RequestRecord, options: { replace: boolean; body?: Body }): Promise<boolean>
   list(): AsyncIterable<ListedEntry>
-  /** The ids that `list` would give, where the store can tell them much sooner than their sizes. */
-  ids?(): string[] | undefined
   entry(id: string): Promise<Entry | undefined>
   /** The whole request that an entry answers. `memo` spares a reader of many requests the turns that they share. */
   request(id: string, memo?: TurnMemo): Promise<StoredRequest | undefined>

@@ -69,10 +69,6 @@ export class StoreRecordings implements Recordings {
     }
   }
 
-  ids(): string[] | undefined {
-    return this.store instanceof DirectoryStore ? [...this.store.idsOn('answers')] : undefined
-  }
-
   async request(id: string, memo?: TurnMemo): Promise<StoredRequest | undefined> {
     const bytes = await this.store.get(`answers/${id}`)
     if (!bytes) return undefined

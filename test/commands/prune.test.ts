@@ -125,13 +125,13 @@ test('age and size take the oldest first, and never a draw before one that stays
   const wouldGo = async (...rules: string[]) => (await json('prune', ...rules)).ids
 
   expect(await wouldGo('--older-than', '30d')).toEqual([old])
-  expect(await wouldGo('--max-size', `${bytes.total}`)).toEqual([])
+  expect(await wouldGo('--max-size', `${bytes.total}B`)).toEqual([])
   expect(await wouldGo('--max-size', '0')).toEqual([old, middle, `${colour}-1`, colour])
   expect(await wouldGo('--max-size', '0', '--older-than', '1d')).toEqual([old, middle])
   // The first entry's shared file counts towards what its removal frees.
   const target = bytes.total - readFileSync(pathOf(old!)).length - bytes.shared
-  expect(await wouldGo('--max-size', `${target - 1}`)).toEqual([old, middle])
-  expect((await json('prune', '--max-size', `${target}`, '--yes')).ids).toEqual([old])
+  expect(await wouldGo('--max-size', `${target - 1}B`)).toEqual([old, middle])
+  expect((await json('prune', '--max-size', `${target}B`, '--yes')).ids).toEqual([old])
   expect((await json('stats')).bytes.total).toBe(target)
 })
 
@@ -178,4 +178,14 @@ test('pruning a cache that does not exist creates nothing', async () => {
   const { cli, cache, cwd } = await project()
   expect((await cli('prune', '--max-size', '0', '--yes')).stdout).toContain('nothing to prune')
   expect([existsSync(cache), filesUnder(cwd)]).toEqual([false, []])
+})
+
+test.each(['--older-than', '--max-size'])('%s refuses a number with no unit', async (flag) => {
+  const { cli, run, ids } = await project()
+  const { keys } = await run([ask('Name a river')])
+  expect(await cli('prune', flag, '0.001', '--yes')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('needs a unit'),
+  })
+  expect(await ids()).toEqual(keys)
 })

@@ -243,6 +243,16 @@ describe('copy', () => {
     expect(await ids('--cache', file)).toEqual([theirs])
   })
 
+  test('show and rm take the MAS key that entries of ours stand under', async () => {
+    const { cli, json, run, ids, cache } = await project({ cache: 'mas.json' })
+    const { keys } = await run([ask('Name a river', 'model-a'), ask('Name a river', 'model-b'), ask('Other')])
+    const [masKey] = Object.keys(JSON.parse(readFileSync(cache, 'utf8')))
+    const { stdout } = await cli('show', masKey!.slice(0, 12))
+    for (const model of ['model-a', 'model-b']) expect(stdout).toContain(model)
+    expect((await json('rm', masKey!)).ids).toEqual(keys.slice(0, 2).sort())
+    expect(await ids()).toEqual([keys[2]])
+  })
+
   test("--replace leaves MAS's own answer to the same prompt", async () => {
     const { cli, json, run, cwd } = await project()
     const file = join(cwd, 'mas.json')

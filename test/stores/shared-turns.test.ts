@@ -49,7 +49,7 @@ test('a late turn costs no more looks than an early one: the tools, the last kno
 
 test('after a prune, the next turn puts back all that it needs', async () => {
   const { place, goOn, sharedFiles } = await conversation()
-  await reprise(['prune', '--cache', place, '--max-size', '1', '--yes'])
+  await reprise(['prune', '--cache', place, '--max-size', '1B', '--yes'])
   expect(await sharedFiles()).toBe(0)
   await goOn()
   expect(await sharedFiles()).toBe(TURNS + 1)

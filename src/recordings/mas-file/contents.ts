@@ -106,6 +106,11 @@ export class Contents {
     return typeof entry === 'string' ? entry : undefined
   }
 
+  /** The id of each of our answers, with the key that it stands under. */
+  places(): ReadonlyMap<string, string> {
+    return this.homes
+  }
+
   /** The ids of our answers, and the keys of MAS's. */
   ids(): string[] {
     return [...this.homes.keys(), ...this.foreignKeys()]
