@@ -38,6 +38,9 @@ export interface Findings {
   secrets: string[]
 }
 
+const HUGE_LENGTH = 2 ** 20
+/** Canonical JSON never holds it. */
+const GAP = '\0'
 const SECRET_HEADER = /auth|key|token|secret|cookie|passw|sig|session|credential/i
 const KEY_LIKE = /^[\w.=+-]+$/
 const FROM_DIGIT = /\d[\w-]*/g
@@ -54,6 +57,8 @@ export class CanonicalWriter {
   private readonly tokenizer: Tokenizer
   private findings = noFindings()
   private inConversation = false
+  /** The strings that belong in the gaps of the message being written. */
+  private readonly huge: string[] = []
 
   constructor(tokenizer: Tokenizer) {
     this.tokenizer = tokenizer
@@ -67,12 +72,17 @@ export class CanonicalWriter {
     return { held, declared, secrets }
   }
 
-  /** Only messages number ids, so that other members read the same whatever history they follow. */
-  message(value: Json, shape: Shape | undefined): string {
+  /**
+   * Gives the text in pieces, so that a huge string such as an image is never copied. Only messages number ids,
+   * so that other members read the same whatever history they follow.
+   */
+  message(value: Json, shape: Shape | undefined): string[] {
     this.inConversation = true
     const text = this.write(value, shape)
     this.inConversation = false
-    return text
+    if (this.huge.length === 0) return [text]
+    const huge = this.huge.splice(0)
+    return text.split(GAP).flatMap((piece, i) => [piece, huge[i] ?? ''])
   }
 
   write(value: Json, given: Shape | undefined): string {
@@ -84,7 +94,11 @@ export class CanonicalWriter {
     let shape = given
     while (typeof shape === 'function') shape = shape(value)
     if (typeof value !== 'string') return this.object(value, shape)
-    return isString(value) ? this.string(value, shape) : value
+    if (!isString(value)) return value
+    const text = this.string(value, shape)
+    if (text.length < HUGE_LENGTH || !this.inConversation) return text
+    this.huge.push(text)
+    return GAP
   }
 
   name(name: string, shape?: Shape): string {

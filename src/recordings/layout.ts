@@ -119,6 +119,7 @@ function object(members: Record<string, string | undefined>, indent: string): st
   return `{${lines}\n${indent}}`
 }
 
+/** Not `join`, which would copy an image one more time. */
 function list(items: string[], indent: string): string {
-  return `[\n${items.map((item) => `${indent}  ${item}`).join(',\n')}\n${indent}]`
+  return `[${items.reduce((lines, item) => `${lines}${lines && ','}\n${indent}  ${item}`, '')}\n${indent}]`
 }

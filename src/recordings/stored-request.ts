@@ -79,7 +79,7 @@ export function messagesOf(turn: JsonObject, member: 'lastTurn' | 'messages'): M
   let digest = turn.tag('earlierTurns') ?? ''
   return (Array.isArray(items) ? items : []).map((item, i) => {
     const text = stringifyJson(item)
-    digest = chainLink(digest, text).digest
+    digest = chainLink(digest, [text]).digest
     return { text, digest, fromModel: i < fromModel }
   })
 }

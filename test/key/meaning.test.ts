@@ -100,6 +100,13 @@ test('a long text hashes as its bytes do, wherever its surrogate pairs fall', ()
     expect(sha256(text)).toBe(sha256(Buffer.from(text)))
 })
 
+test('a message with huge strings has the digest of its whole canonical text', () => {
+  const content = ['é🙂'.repeat(400_000), 'short', '\0'.repeat(200_000)]
+  const [{ text, digest }] = read({ messages: [{ role: 'user', content }] }).messages
+  expect(text === JSON.stringify({ content, role: 'user' })).toBe(true)
+  expect(digest).toBe(sha256(Buffer.from(`\n${text}`)))
+})
+
 describe('the parser agrees with JSON.parse', () => {
   test('on values', () => {
     fc.assert(
