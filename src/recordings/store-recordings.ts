@@ -116,8 +116,10 @@ export class StoreRecordings implements Recordings {
     const now = performance.now()
     const witness = turns.findLast(({ digest }) => this.checkedTurns.has(digest))
     const checkedAt = (witness && this.checkedTurns.get(witness.digest)) ?? -Infinity
-    const isTrusted =
-      witness && now - checkedAt < this.trustMs && (await this.store.has(`shared/${witness.digest}`))
+    const isRecent = witness && now - checkedAt < this.trustMs
+    const isTrusted = isRecent && (await this.store.has(`shared/${witness.digest}`))
+    // The store has lost files, so what else we remember of it would only mislead the next turns.
+    if (isRecent && !isTrusted) this.checkedTurns.clear()
     const unsure = isTrusted ? turns.slice(turns.indexOf(witness) + 1) : turns
     await this.restore([...largeFields, ...unsure])
     for (const { digest } of unsure) {
