@@ -139,7 +139,7 @@ class Reading {
     while (place) {
       const known = place.find(this.body, this.offset)
       if (!known) break
-      for (const message of known.messages) this.messages.push(message)
+      this.messages.push(...known.messages)
       this.reuse(known)
       if (known.messages.length > 1) singles = undefined
       else if ((singles ??= { place, items: [] }).items.push(known) === MESSAGES_IN_A_RUN) {
@@ -217,7 +217,8 @@ class Reading {
     this.scanner = undefined
     if (!findings) return
     this.note(findings)
-    for (const id of findings.declared) this.writer.ids.set(id, this.writer.ids.size)
+    const { ids } = this.writer
+    for (let i = 0; i < findings.declared.length; i++) ids.set(findings.declared[i] as string, ids.size)
   }
 
   private note(findings: Findings | undefined): Findings | undefined {

@@ -38,7 +38,7 @@ async function conversation() {
   const looked: string[][] = []
   for (let i = 0; i < TURNS; i++) looked.push(await goOn())
   const sharedFiles = async () => (await listed(real, 'shared')).length
-  return { place, real, goOn, looked, sharedFiles }
+  return { place, real, messages, goOn, looked, sharedFiles }
 }
 
 test('a late turn costs no more looks than an early one: the tools, the last known turn and the new one', async () => {
@@ -67,4 +67,16 @@ test('evicted tools are put back at once, and an evicted early turn within five 
   expect(await real.has(toolList)).toBe(true)
   await goOnAt(5)
   expect(await real.has(firstTurn)).toBe(true)
+})
+
+test('recording a conversation again into an emptied store costs as few looks as the first time', async () => {
+  const { place, messages, goOn } = await conversation()
+  await reprise(['prune', '--cache', place, '--max-size', '1B', '--yes'])
+  const history = messages.splice(0)
+  const counts = []
+  for (let turn = 0; turn < TURNS; turn++) {
+    messages.splice(0, Infinity, ...history.slice(0, turn * 2))
+    counts.push((await goOn()).length)
+  }
+  expect(counts.slice(3)).toEqual(Array(TURNS - 3).fill(3))
 })
