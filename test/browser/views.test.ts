@@ -111,11 +111,13 @@ test('empty views say what to do, and then follow a run as it happens', async ()
   await proxy.send(openaiChat.request('Name a river'))
   await expectTexts(page.locator('tbody .badge')).toEqual(['miss', 'hit'])
   await page.locator('.timeline a.hit').waitFor()
+  // The calls load once more when the run ends. That this fails must not empty the table.
+  await page.route(/\/api\/runs\/[^/]+\/calls/, (route) => route.abort())
   await proxy.stop()
   await expectTexts(page.locator('.heading .badge')).toEqual([])
 
   expect((await ui.stop('SIGINT')).status).toBe(0)
-  await expectText(page.getByRole('alert')).toContain('Start it again with reprise ui')
+  await expectText(page.getByRole('alert').first()).toContain('Start it again with reprise ui')
   await expectTexts(page.locator('tbody .badge')).toEqual(['miss', 'hit'])
 })
 

@@ -57,7 +57,7 @@ export function useData<Data>(path: string, version?: string): Loaded<Data> & { 
         if (!signal.aborted)
           setState((old) => ({
             path,
-            data: isLive && old.path === path ? old.data : undefined,
+            data: (isLive || message === UNREACHABLE) && old.path === path ? old.data : undefined,
             error: message,
           }))
       }
