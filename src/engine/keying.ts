@@ -3,7 +3,7 @@ import { codeOf, RepriseError } from '../errors.ts'
 import { splitRequest } from '../key/address.ts'
 import { Body } from '../key/body.ts'
 import { RequestReader } from '../key/reader.ts'
-import type { Address, KeyedRequest } from '../key/request.ts'
+import { type Address, fieldText, type KeyedRequest } from '../key/request.ts'
 import type { Tokenizer } from '../key/tokens.ts'
 import type { Protocol } from '../protocols/protocol.ts'
 import type { Lookup } from '../recordings/recordings.ts'
@@ -48,7 +48,7 @@ function read(address: Address, body: Body, protocol: Protocol, tokenizer: Token
 }
 
 export function modelOf(protocol: Protocol, request: KeyedRequest): string | undefined {
-  const text = request.fields.findLast((field) => field.name === 'model')?.text
+  const text = fieldText(request, 'model')
   return protocol.modelOf?.(request) ?? (text?.startsWith('"') ? (JSON.parse(text) as string) : undefined)
 }
 

@@ -76,7 +76,7 @@ function parseReference(reference: string): { start: string; draw: number | unde
 }
 
 /** Asks for each draw by name, since listing a large store is slow. */
-export async function drawsOf(files: CacheFiles, key: string, from = 0): Promise<string[]> {
+async function drawsOf(files: CacheFiles, key: string, from = 0): Promise<string[]> {
   const ids: string[] = []
   for (let first = from; ; first += DRAWS_AT_ONCE) {
     const batch = Array.from({ length: DRAWS_AT_ONCE }, (_, i) => entryId(key, first + i))

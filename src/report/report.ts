@@ -93,7 +93,7 @@ export async function reportOf(run: RunSummary, explanations: Explanation[] = []
   }
 }
 
-export function servedRateOf({ hits, misses, unread }: Counts): number | null {
+function servedRateOf({ hits, misses, unread }: Counts): number | null {
   const lookups = hits + misses - unread
   return lookups > 0 ? hits / lookups : null
 }

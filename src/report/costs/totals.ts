@@ -96,7 +96,7 @@ export const areTotals = anObject({
   emptyCache: optional(aText),
 })
 
-export function noTotals(): Totals {
+function noTotals(): Totals {
   return { ...NO_COUNTS, meters: {}, unreplayable: {}, advice: [] }
 }
 
