@@ -5,6 +5,15 @@ import { messageOf, RepriseError } from '../errors.ts'
 import type { Headers } from '../key/address.ts'
 import { Body } from '../key/body.ts'
 
+/** The spellings that clients use, of which the parser loses nothing. A dot matches no kind of line end. */
+const PLAIN_TYPE = /^multipart\/form-data(?:; ?charset=utf-8|; ?boundary=(?:[^\s";]+|"[^"]+"))+$/i
+const PLAIN_DISPOSITION = [
+  /^form-data; ?name="(?:(?!["\\]).)+"(?:; ?filename="(?:(?!").|\\")*")?$/,
+  // .NET's.
+  /^form-data; name=[\w.-]+(?:; filename=([\w.-]+)(?:; filename\*=utf-8''\1)?)?$/,
+]
+const PLAIN_HEADER = /^content-(disposition|type|length|transfer-encoding): ?(.+)$/i
+
 let parser: typeof import('@remix-run/multipart-parser') | undefined
 
 /** An upload as a JSON object: a field is its text, a file its description, and a repeated name a list. */
@@ -12,23 +21,28 @@ export async function restateUpload(body: Body, headers: Headers): Promise<Body>
   const type = String(headers['content-type'] ?? '')
   if (!/^multipart\//i.test(type)) return body
   parser ??= await import('@remix-run/multipart-parser')
-  const parts = new Map<string, unknown[]>()
+  const members = new Map<string, unknown[]>()
+  const add = (name: string, value: unknown): unknown =>
+    members.get(name)?.push(value) ?? members.set(name, [value])
   try {
     const boundary = parser.getMultipartBoundary(type)
     if (!boundary) throw new Error('its Content-Type names no boundary')
+    const bytes = body.bytes()
     // The limit on request bodies already holds.
-    const limits = { maxFileSize: Infinity, maxTotalSize: Infinity }
-    for (const part of parser.parseMultipart(body.bytes(), { boundary, ...limits })) {
-      const name = part.name ?? ''
-      parts.set(name, [...(parts.get(name) ?? []), describe(part)])
-    }
-    if (parts.size === 0) throw new Error('it has no parts')
+    const parts = [
+      ...parser.parseMultipart(bytes, { boundary, maxFileSize: Infinity, maxTotalSize: Infinity }),
+    ]
+    if (parts.length === 0) throw new Error('it has no parts')
+    for (const part of parts) add(part.name ?? '', describe(part))
+    // The parser passes over what it does not understand, but a provider may not.
+    if (!PLAIN_TYPE.test(type) || !isPlain(bytes, boundary, parts))
+      add('', { type: type.replace(boundary, ''), sha256: digestWithout(boundary, bytes) })
   } catch (error) {
     const message = `The upload cannot be read: ${messageOf(error)}. Send it whole, as multipart/form-data.`
     throw new RepriseError('reprise_malformed', message)
   }
-  const members = [...parts].map(([name, values]) => [name, values.length === 1 ? values[0] : values])
-  return Body.from(JSON.stringify(Object.fromEntries(members)))
+  const restated = [...members].map(([name, values]) => [name, values.length === 1 ? values[0] : values])
+  return Body.from(JSON.stringify(Object.fromEntries(restated)))
 }
 
 function describe(part: MultipartPart): string | object {
@@ -43,4 +57,40 @@ function describe(part: MultipartPart): string | object {
   const hash = createHash('sha256')
   for (const chunk of part.content) hash.update(chunk)
   return { filename, headers, size, sha256: hash.digest('hex') }
+}
+
+/** Whether the body holds nothing but its parts' contents, boundaries and plain headers. */
+function isPlain(bytes: Buffer, boundary: string, parts: MultipartPart[]): boolean {
+  let at = 0
+  for (const { size } of parts) {
+    const end = bytes.indexOf('\r\n\r\n', at)
+    const [delimiter, ...lines] = bytes.toString('utf8', at, end).split('\r\n')
+    if (delimiter !== `--${boundary}` || !arePlainHeaders(lines, size)) return false
+    at = end + '\r\n\r\n'.length + size + '\r\n'.length
+  }
+  return bytes.toString('latin1', at).trimEnd() === `--${boundary}--`
+}
+
+function arePlainHeaders(lines: string[], size: number): boolean {
+  const headers = new Map<string, string>()
+  for (const line of lines) {
+    const [, name, value] = PLAIN_HEADER.exec(line) ?? []
+    if (name && value && value === value.trim()) headers.set(name.toLowerCase(), value)
+  }
+  return (
+    headers.size === lines.length &&
+    PLAIN_DISPOSITION.some((form) => form.test(headers.get('disposition') ?? '')) &&
+    Number(headers.get('length') ?? size) === size
+  )
+}
+
+function digestWithout(boundary: string, bytes: Buffer): string {
+  const hash = createHash('sha256')
+  for (let at = 0; at <= bytes.length; ) {
+    const found = bytes.indexOf(`--${boundary}`, at)
+    const end = found < 0 ? bytes.length : found
+    hash.update(`${end - at} `).update(bytes.subarray(at, end))
+    at = end + `--${boundary}`.length
+  }
+  return hash.digest('hex')
 }

@@ -76,13 +76,7 @@ test(
         expect(error).toMatchObject({ code: 'reprise_malformed' })
         return
       }
-      // Node 20 loses its place after a bare line end in a part's header, which the standard forbids.
-      // Our parser ends a header at U+2028, so the rest of such a name is not in the key.
-      if (
-        JSON.stringify(value) !== JSON.stringify(original) ||
-        /[^\r]\n|\r[^\n]|\u2028/.test(bytes.toString())
-      )
-        return
+      if (JSON.stringify(value) !== JSON.stringify(original)) return
       expect((await outcomeOf(() => nodesView(type, bytes))).value ?? meaning).toEqual(meaning)
     })
     await fc.assert(property, cases(800))

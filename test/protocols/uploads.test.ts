@@ -1,5 +1,7 @@
 import OpenAI, { toFile } from 'openai'
 import { expect, test } from 'vitest'
+import { Body } from '../../src/key/body.ts'
+import { restateUpload } from '../../src/protocols/multipart.ts'
 import { serve, startProvider } from '../support/index.ts'
 import { ALL_BYTES, json, typed, upload } from './samples.ts'
 
@@ -65,6 +67,57 @@ test('the order of fields counts only among those of one name', async () => {
   for (const call of calls) outcomes.push((await proxy.send(call)).outcome)
   expect(outcomes).toEqual(['miss', 'hit', 'miss', 'miss', 'miss'])
   expect(provider.requests[0]!.bytes).toEqual(calls[0]!.body)
+})
+
+const FILE = 'Content-Disposition: form-data; name="file"; filename="a.wav"'
+
+function onePart(head: string, { boundary = 'one', before = '', after = '', type = 'form-data' } = {}) {
+  return {
+    path: PATH,
+    headers: { 'content-type': `multipart/${type}; boundary=${boundary}` },
+    body: `${before}--${boundary}\r\n${head}\r\n\r\nsound\r\n--${boundary}--\r\n${after}`,
+  }
+}
+
+test('whatever the parser drops from an upload is still in its key, but for the boundary', async () => {
+  const proxy = await serve({ provider: await startTranscriber() })
+  const named = (name: string) => FILE.replace('a.wav', name)
+  const heads = [
+    FILE,
+    ...['\u2028', '\u2029', '\n', '\r', '\r\n ', '"'].flatMap((end) =>
+      ['1', '2'].map((rest) => named(`a.wav${end}${rest}`)),
+    ),
+    ...['; filename="a.wav"', "; filename*=utf-8''a.wav"].map((last) => named('b.mp3') + last),
+    ...['; size=1', '; size=2', '; FILENAME="b.mp3"', '\r\nno colon', '\r\nContent-Length: 2'].map(
+      (more) => FILE + more,
+    ),
+    ...['', '\u2028x', '\u00a0'].map((more) => `${FILE}\r\nContent-Type: audio/wav${more}`),
+    `${FILE}\r\nContent-Type: a, b`,
+    `${FILE}\r\nContent-Type: a\r\nContent-Type: b`,
+    FILE.replace('form-data', 'attachment'),
+    FILE.replace(':', ' :'),
+    `\ufeff${FILE}`,
+  ]
+  const others = [{ before: 'x\r\n' }, { after: 'x' }, { type: 'mixed' }, { type: 'form-data; charset=gbk' }]
+  for (const [boundary, outcome] of [
+    ['one', 'miss'],
+    ['another', 'hit'],
+  ]) {
+    const calls = [
+      ...heads.map((head) => onePart(head, { boundary })),
+      ...others.map((other) => onePart(FILE, { boundary, ...other })),
+    ]
+    for (const call of calls) expect((await proxy.send(call)).outcome, call.body).toBe(outcome)
+  }
+})
+
+test.each([
+  ['OkHttp', `${FILE}\r\nContent-Length: 5`],
+  ['.NET', "Content-Disposition: form-data; name=file; filename=a.wav; filename*=utf-8''a.wav"],
+  ['lower case', FILE.toLowerCase()],
+])('an upload as %s spells it has the same key as any other', async (_, head) => {
+  const restated = async ({ body, headers }) => (await restateUpload(Body.from(body), headers)).text()
+  expect(await restated(onePart(head))).toBe(await restated(onePart(FILE)))
 })
 
 test('an upload that is cut short or has no boundary is refused, with the cause', async () => {
