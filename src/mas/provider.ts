@@ -98,10 +98,11 @@ export function providerStep(
       : /\/(completions|responses)$/.test(path)
         ? llm
         : undefined
-    const isJson = call.method === 'POST' && !String(call.headers['content-type']).startsWith('multipart/')
-    if (!protocol || !isJson || (mappings.size === 0 && !fallback)) return call
-    // A body that cannot be read is for the cache or the provider to refuse.
-    const keyed = await keyCall(call, protocol, maxBody).catch(() => undefined)
+    if (!protocol || call.method !== 'POST' || (mappings.size === 0 && !fallback)) return call
+    // The provider must get the client's own body, not the one that is restated for the key.
+    const asSent = { ...protocol, restate: undefined }
+    // An upload goes on as it is, and any other body that is not JSON is for the cache or the provider to refuse.
+    const keyed = await keyCall(call, asSent, maxBody).catch(() => undefined)
     const asked = keyed && modelOf(protocol, keyed.request)
     const model = mappings.get(asked || fallback || '') ?? (asked || fallback)
     if (!keyed || !model || model === asked) return call

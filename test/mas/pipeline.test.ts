@@ -4,6 +4,7 @@ import { gzipSync } from 'node:zlib'
 import OpenAI from 'openai'
 import { describe, expect, test } from 'vitest'
 import { createReprise } from '../../src/index.ts'
+import { upload } from '../protocols/samples.ts'
 import { contentsOf, entryFiles, gate, reprise, runCalls, serve, startProvider } from '../support/index.ts'
 import {
   ask,
@@ -284,6 +285,20 @@ describe('provider manifests', () => {
       args: ['--infra-ref', 'g', '--override', 'infra:spec.models.mappings.fast=small-2'],
     })
     expect((await remapped.send({ ...ask(''), body: `{"model":"fast",${rest}` })).outcome).toBe('miss')
+  })
+
+  test('a mapped model changes nothing else in a long prompt, or in an upload', async () => {
+    const gateway = await startProvider([{ body: '{}' }])
+    const spec = { proxy: { api_base: gateway.url }, models: { mappings: { fast: 'small-1' } } }
+    const cwd = project({ 'g.yaml': manifest('LLMProxy', spec) })
+    const proxy = await serve({ cwd, args: ['--infra-ref', 'g'] })
+    const prompt = 'A line.\n'.repeat(200)
+    const form = upload('/openai/v1/audio/transcriptions', [['model', 'fast']])
+    const type = form.headers!['content-type']!.replace('multipart', 'Multipart')
+    await proxy.send({ path: '/openai/v1/completions', body: { model: 'fast', prompt } })
+    await proxy.send({ ...form, headers: { 'content-type': type } })
+    expect(gateway.requests[0]!.json).toEqual({ model: 'small-1', prompt })
+    expect(gateway.requests[1]!.bytes).toEqual(form.body)
   })
 
   test("--upstream beats the manifest, and does not get the manifest's key", async () => {
