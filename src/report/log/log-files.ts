@@ -5,8 +5,8 @@ import { appendFileSync, readFileSync, renameSync, rmSync, statSync } from 'node
 import { join } from 'node:path'
 import { sha256 } from '../../key/digest.ts'
 import type { Environment } from '../../key/values.ts'
+import { latestFirst, namesIn, stateDirectory } from '../../state.ts'
 import type { Totals } from '../costs/totals.ts'
-import { latestFirst, namesIn, stateDirectory } from '../state.ts'
 import type { CallContext, CallResult } from './calls.ts'
 import { IS_LINE, isSummary } from './log-checks.ts'
 

@@ -8,7 +8,7 @@ import { clearTimeout, setTimeout } from 'node:timers'
 import { messageOf } from '../../errors.ts'
 import type { RequestRecord } from '../../key/request.ts'
 import type { Environment } from '../../key/values.ts'
-import { makePrivateFolder, replacePrivateFile } from '../state.ts'
+import { makePrivateFolder, replacePrivateFile } from '../../state.ts'
 import type { CallContext, CallResult } from './calls.ts'
 import {
   type CallBatch,

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, renameSync, statSync, writeFileSync } from 'nod
 import { homedir } from 'node:os'
 import { dirname, join, resolve } from 'node:path'
 import { threadId } from 'node:worker_threads'
-import type { Environment } from '../key/values.ts'
+import type { Environment } from './key/values.ts'
 
 export function stateDirectory(env: Environment = process.env): string {
   if (env.REPRISE_STATE_DIR) return resolve(env.REPRISE_STATE_DIR)
