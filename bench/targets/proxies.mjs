@@ -13,13 +13,13 @@ async function measure(server, work) {
 }
 
 /** A target that starts `node ...args(job)` afresh for each phase and drives it over raw sockets. */
-export function serverTarget({ args, prefix = () => '', ...traits }) {
+export function serverTarget({ args, prefix = () => '', env, ...traits }) {
   async function run(job) {
     const { bench, workload, calls } = job
     const port = await freePort()
     const requests = serialise(calls, port, prefix(workload))
     const command = await args({ ...job, port: String(port) })
-    const server = startNode(command, { env: bench.env(), cwd: bench.tempDir('cwd') })
+    const server = startNode(command, { env: bench.env(env), cwd: bench.tempDir('cwd') })
     try {
       await untilListening(server, port)
       const { firstAt, ...figures } = await measure(server, () => drive(port, requests, workload.connections))
@@ -64,14 +64,14 @@ function repriseCommand(command, name, { bench, workload, phase, upstream }, cac
 }
 
 /** `reprise serve`. `cache(job)` gives --cache, by default the job's directory; `flags(job)` adds options. */
-export function repriseServe({ name = 'reprise', cache = ({ store }) => store, flags = () => [] } = {}) {
+export function repriseServe({ name = 'reprise', cache = ({ store }) => store, flags = () => [], env } = {}) {
   const args = (job) => [...repriseCommand('serve', name, job, cache(job)), '--port', job.port, ...flags(job)]
-  return serverTarget({ name, ours: true, prefix: (workload) => `/${workload.route}`, args })
+  return serverTarget({ name, ours: true, prefix: (workload) => `/${workload.route}`, args, env })
 }
 
 export const reprise = repriseServe()
 
-const SHOW_URL_AND_WAIT = `console.log(process.env.OPENAI_BASE_URL); setTimeout(() => {}, ${TIME_LIMIT_MS})`
+const SHOW_URL_AND_WAIT = `console.log(process.env.REPRISE_URL); setTimeout(() => {}, ${TIME_LIMIT_MS})`
 
 /** `reprise run`, in the directory that `workspaces` gives for each phase. The driver stands in for its child. */
 export function repriseRun({ name, workspaces, rewrites }) {
@@ -87,7 +87,7 @@ export function repriseRun({ name, workspaces, rewrites }) {
     const server = startNode(command, { env: bench.env(), cwd: workspaces[phase] })
     try {
       const { port, pathname } = new URL(await server.firstOutput())
-      const requests = serialise(calls, port, pathname.replace(/\/v1$/, ''))
+      const requests = serialise(calls, port, `${pathname.replace(/\/$/, '')}/${workload.route}`)
       return await measure(server, () => drive(Number(port), requests, workload.connections))
     } finally {
       await server.stop()

@@ -1,5 +1,5 @@
 // Conversations in no provider's format. A dialect spells them as requests and answers.
-//   prompt: { system, tools, task, history: [reply], stream }
+//   prompt: { system, tools, task, image?: base64, history: [reply], stream }
 //   reply:  { id, text, number?, call?: { id, name, input }, result?, textEvents? }
 
 const TOOL_NAMES = ['read', 'write', 'edit', 'bash', 'grep', 'find', 'list', 'fetch', 'plan', 'ask']

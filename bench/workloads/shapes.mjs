@@ -1,4 +1,5 @@
 // Inputs unlike the standard workloads. Each takes a `size`: 1 in full, 0.1 for about a tenth of the bytes.
+// Each but `moving-marker` also takes a dialect.
 import { codingSession, question } from './conversation.mjs'
 import { anthropic } from './dialects/anthropic.mjs'
 import { openaiChat } from './dialects/openai-chat.mjs'
@@ -25,15 +26,20 @@ function pythonJson(value) {
   return JSON.stringify(value).replace(/[\u0080-\uffff]/g, escaped)
 }
 
-const python = (size) => workloadOf('python', session(size), { spell: pythonJson })
+const python = (size, dialect) => workloadOf('python', session(size), { dialect, spell: pythonJson })
 
-function toolsFirst(size) {
-  const dialect = changed(openaiChat, ({ messages, ...rest }) => ({ ...rest, messages }))
+function toolsFirst(size, given = openaiChat) {
+  const dialect = changed(given, ({ messages, input, contents, ...rest }) => ({
+    ...rest,
+    messages,
+    input,
+    contents,
+  }))
   return workloadOf('tools-first', session(size), { dialect })
 }
 
 /** 64 conversations of one agent take turns. They share a system prompt and tools, and differ from the task on. */
-function interleaved(size) {
+function interleaved(size, dialect) {
   const random = new Random(4)
   const turns = 20
   const sessions = times(64 * size, () => codingSession(random, turns))
@@ -41,11 +47,11 @@ function interleaved(size) {
   const exchanges = times(turns, (turn) => sessions.map((exchanges) => exchanges[turn]))
     .flat()
     .map(({ prompt, reply }) => ({ prompt: { ...prompt, system, tools }, reply }))
-  return workloadOf('interleaved', exchanges, { connections: Math.ceil(sessions.length / 4) })
+  return workloadOf('interleaved', exchanges, { dialect, connections: Math.ceil(sessions.length / 4) })
 }
 
 /** Midway, a summary replaces the task and all but the last three turns. */
-function compacted(size) {
+function compacted(size, dialect) {
   const exchanges = session(size)
   const middle = Math.floor(exchanges.length / 2)
   const task = `Summary so far: ${new Random(5).text(4000)}`
@@ -53,7 +59,9 @@ function compacted(size) {
     prompt: { ...prompt, task, history: prompt.history.slice(middle - 3) },
     reply,
   })
-  return workloadOf('compacted', [...exchanges.slice(0, middle), ...exchanges.slice(middle).map(compact)])
+  return workloadOf('compacted', [...exchanges.slice(0, middle), ...exchanges.slice(middle).map(compact)], {
+    dialect,
+  })
 }
 
 /** Anthropic's cache marker sits on the newest block, so no request is a plain extension of the last. */
@@ -66,40 +74,35 @@ function movingMarker(size) {
 }
 
 /** Four questions, each about its own 20 MB image. */
-function images(size) {
+function images(size, dialect) {
   const random = new Random(6)
   const exchanges = times(4, (number) => {
     const { prompt, reply } = question(random, number)
-    const url = `data:image/png;base64,${random.bytes(20e6 * size).toString('base64')}`
-    const task = [
-      { type: 'text', text: prompt.task },
-      { type: 'image_url', image_url: { url } },
-    ]
-    return { prompt: { ...prompt, task }, reply }
+    return { prompt: { ...prompt, image: random.bytes(20e6 * size).toString('base64') }, reply }
   })
-  return workloadOf('images', exchanges)
+  return workloadOf('images', exchanges, { dialect })
 }
 
 /** Three answers of 100,000 events each. */
-function longStreams(size) {
+function longStreams(size, dialect) {
   const random = new Random(7)
   const textEvents = Math.round(100_000 * size)
   const exchanges = codingSession(random, 3).map(({ prompt, reply }) => ({
     prompt,
     reply: { ...reply, text: random.text(textEvents * 4), textEvents },
   }))
-  return workloadOf('long-streams', exchanges)
+  return workloadOf('long-streams', exchanges, { dialect })
 }
 
 /** 20 batches of 250 passages, with 1,536 dimensions a vector. */
-function embeddingBatches(size) {
+function embeddingBatches(size, dialect = embeddings) {
   const random = new Random(8)
   const vector = () => Buffer.from(Float32Array.from({ length: 1536 }, () => random.below(1e6) / 1e7).buffer)
   const exchanges = times(20, () => ({
     prompt: { inputs: times(250 * size, () => random.text(1000)) },
     reply: { vectors: times(250 * size, vector) },
   }))
-  return workloadOf('embedding-batches', exchanges, { dialect: embeddings, connections: 4 })
+  return workloadOf('embedding-batches', exchanges, { dialect, connections: 4 })
 }
 
 export const SHAPES = {

@@ -5,17 +5,20 @@ const model = 'claude-sonnet-4-5'
 const usage = { input_tokens: 250, output_tokens: 150 }
 const textBlock = (text) => ({ type: 'text', text })
 
-function request({ system, tools, task, history, stream }) {
+function request({ system, tools, task, image, history, stream }) {
   const turns = history.flatMap(({ text, call, result }) => [
     { role: 'assistant', content: [textBlock(text), { type: 'tool_use', ...call }] },
     { role: 'user', content: [{ type: 'tool_result', tool_use_id: call.id, content: result }] },
   ])
   const declared = tools.map(({ name, description, schema }) => ({ name, description, input_schema: schema }))
+  const shown = image
+    ? [{ type: 'image', source: { type: 'base64', media_type: 'image/png', data: image } }]
+    : []
   return {
     model,
     max_tokens: 4096,
     system,
-    messages: [{ role: 'user', content: [textBlock(task)] }, ...turns],
+    messages: [{ role: 'user', content: [textBlock(task), ...shown] }, ...turns],
     ...(tools.length > 0 && { tools: declared }),
     ...(stream && { stream }),
   }
@@ -31,8 +34,8 @@ const block = (index, content_block, deltas) => [
   { type: 'content_block_stop', index },
 ]
 
-function streamed({ id, text, call }) {
-  const words = fragments(text, 97).map((part) => ({ type: 'text_delta', text: part }))
+function streamed({ id, text, call, textEvents = 97 }) {
+  const words = fragments(text, textEvents).map((part) => ({ type: 'text_delta', text: part }))
   const input = fragments(JSON.stringify(call.input), 46)
   const inputDeltas = input.map((partial_json) => ({ type: 'input_json_delta', partial_json }))
   return namedEvents([

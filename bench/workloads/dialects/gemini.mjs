@@ -1,18 +1,19 @@
 import { fragments } from '../conversation.mjs'
-import { dataEvents, json } from './framing.mjs'
+import { dataEvents, floatsOf, json } from './framing.mjs'
 
 const model = 'gemini-2.5-flash'
 const verb = ({ stream }) => (stream ? 'streamGenerateContent?alt=sse' : 'generateContent')
 const callPart = ({ id, name, input }) => ({ functionCall: { id, name, args: input } })
 
-function request({ system, tools, task, history }) {
+function request({ system, tools, task, image, history }) {
   const turns = history.flatMap(({ text, call, result }) => [
     { role: 'model', parts: [{ text }, callPart(call)] },
     { role: 'user', parts: [{ functionResponse: { id: call.id, name: call.name, response: { result } } }] },
   ])
   const functionDeclarations = tools.map(({ schema, ...tool }) => ({ ...tool, parametersJsonSchema: schema }))
+  const shown = image ? [{ inlineData: { mimeType: 'image/png', data: image } }] : []
   return {
-    contents: [{ role: 'user', parts: [{ text: task }] }, ...turns],
+    contents: [{ role: 'user', parts: [{ text: task }, ...shown] }, ...turns],
     systemInstruction: { parts: [{ text: system }] },
     ...(tools.length > 0 && { tools: [{ functionDeclarations }] }),
     generationConfig: { temperature: 0 },
@@ -33,11 +34,23 @@ export const gemini = {
   path: (prompt) => `/v1beta/models/${model}:${verb(prompt)}`,
   request,
   whole: ({ id, text }) => json(chunk(id, { text }, 'STOP')),
-  streamed: ({ id, text, call }) =>
+  streamed: ({ id, text, call, textEvents = 149 }) =>
     dataEvents([
-      ...fragments(text, 149).map((part) => chunk(id, { text: part })),
+      ...fragments(text, textEvents).map((part) => chunk(id, { text: part })),
       chunk(id, callPart(call), 'STOP'),
     ]),
+}
+
+export const geminiEmbeddings = {
+  route: 'gemini',
+  path: () => '/v1beta/models/gemini-embedding-001:batchEmbedContents',
+  request: ({ inputs }) => ({
+    requests: inputs.map((text) => ({
+      model: 'models/gemini-embedding-001',
+      content: { parts: [{ text }] },
+    })),
+  }),
+  whole: ({ vectors }) => json({ embeddings: vectors.map((bytes) => ({ values: floatsOf(bytes) })) }, 2),
 }
 
 export const vertex = {

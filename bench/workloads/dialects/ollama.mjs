@@ -1,5 +1,5 @@
 import { fragments } from '../conversation.mjs'
-import { json, jsonLines } from './framing.mjs'
+import { floatsOf, json, jsonLines } from './framing.mjs'
 import { openaiChat } from './openai-chat.mjs'
 
 const model = 'llama3.2'
@@ -13,7 +13,8 @@ const assistant = (content, call) => ({
 })
 
 function request(prompt) {
-  const { messages, tools } = openaiChat.request({ ...prompt, history: [] })
+  const { messages, tools } = openaiChat.request({ ...prompt, image: undefined, history: [] })
+  if (prompt.image) messages.at(-1).images = [prompt.image]
   const turns = prompt.history.flatMap(({ text, call, result }) => [
     assistant(text, call),
     { role: 'tool', tool_name: call.name, content: result },
@@ -26,12 +27,19 @@ export const ollamaChat = {
   path: () => '/api/chat',
   request,
   whole: ({ text }) => json(line({ message: assistant(text), ...finished })),
-  streamed: ({ text, call }) =>
+  streamed: ({ text, call, textEvents = 148 }) =>
     jsonLines([
-      ...fragments(text, 148).map((part) => line({ message: assistant(part) })),
+      ...fragments(text, textEvents).map((part) => line({ message: assistant(part) })),
       line({ message: assistant('', call) }),
       line({ message: assistant(''), ...finished }),
     ]),
+}
+
+export const ollamaEmbeddings = {
+  route: 'ollama',
+  path: () => '/api/embed',
+  request: ({ inputs }) => ({ model: 'nomic-embed-text', input: inputs }),
+  whole: ({ vectors }) => json({ model: 'nomic-embed-text', embeddings: vectors.map(floatsOf) }),
 }
 
 export const ollamaGenerate = {

@@ -1,5 +1,5 @@
 import { fragments } from '../conversation.mjs'
-import { dataEvents, joined, json, parseEvents } from './framing.mjs'
+import { dataEvents, dataUrl, joined, json, parseEvents } from './framing.mjs'
 
 const model = 'gpt-4o'
 const usage = { prompt_tokens: 250, completion_tokens: 150, total_tokens: 400 }
@@ -10,7 +10,7 @@ const toolCall = ({ id, name, input }) => ({
   function: { name, arguments: JSON.stringify(input) },
 })
 
-function request({ system, tools, task, history, stream }) {
+function request({ system, tools, task, image, history, stream }) {
   const turns = history.flatMap(({ text, call, result }) => [
     { role: 'assistant', content: text, tool_calls: [toolCall(call)] },
     { role: 'tool', tool_call_id: call.id, content: result },
@@ -19,9 +19,15 @@ function request({ system, tools, task, history, stream }) {
     type: 'function',
     function: { name, description, parameters: schema },
   }))
+  const content = image
+    ? [
+        { type: 'text', text: task },
+        { type: 'image_url', image_url: { url: dataUrl(image) } },
+      ]
+    : task
   return {
     model,
-    messages: [{ role: 'system', content: system }, { role: 'user', content: task }, ...turns],
+    messages: [{ role: 'system', content: system }, { role: 'user', content }, ...turns],
     ...(tools.length > 0 && { tools: declared }),
     temperature: 0,
     ...(stream && { stream }),

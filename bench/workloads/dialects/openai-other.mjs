@@ -1,6 +1,6 @@
 // OpenAI's endpoints that hold no conversation. Their answers are cut to the size of a chat answer.
 import { fragments } from '../conversation.mjs'
-import { dataEvents, json } from './framing.mjs'
+import { dataEvents, floatsOf, json } from './framing.mjs'
 
 const usage = { prompt_tokens: 250, completion_tokens: 150, total_tokens: 400 }
 const endpoint = (path, dialect) => ({ route: 'openai', path: () => `/v1${path}`, ...dialect })
@@ -56,6 +56,15 @@ export const embeddings = endpoint('/embeddings', {
     })
   },
   gist: (body) => JSON.stringify(JSON.parse(body).data?.map((item) => item.embedding)),
+})
+
+/** What a client gets that does not ask for base64: a number on each line. */
+export const floatEmbeddings = endpoint('/embeddings', {
+  request: ({ inputs }) => ({ model: embeddingModel, input: inputs }),
+  whole({ vectors }) {
+    const data = vectors.map((bytes, index) => ({ object: 'embedding', index, embedding: floatsOf(bytes) }))
+    return json({ object: 'list', data, model: embeddingModel, usage }, 2)
+  },
 })
 
 const CATEGORIES = ['harassment', 'hate', 'illicit', 'self-harm', 'sexual', 'violence']

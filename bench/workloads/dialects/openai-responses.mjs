@@ -1,5 +1,5 @@
 import { fragments } from '../conversation.mjs'
-import { json, namedEvents } from './framing.mjs'
+import { dataUrl, json, namedEvents } from './framing.mjs'
 
 const model = 'gpt-4o'
 const usage = { input_tokens: 250, output_tokens: 150, total_tokens: 400 }
@@ -13,16 +13,22 @@ function items({ id, text, call }) {
   return [message, { type: 'function_call', id: `fc_${id}`, status, ...invocation }]
 }
 
-function request({ system, tools, task, history, stream }) {
+function request({ system, tools, task, image, history, stream }) {
   const turns = history.flatMap((reply) => [
     ...items(reply),
     { type: 'function_call_output', call_id: reply.call.id, output: reply.result },
   ])
   const declared = tools.map(({ schema, ...tool }) => ({ type: 'function', ...tool, parameters: schema }))
+  const content = image
+    ? [
+        { type: 'input_text', text: task },
+        { type: 'input_image', image_url: dataUrl(image) },
+      ]
+    : task
   return {
     model,
     instructions: system,
-    input: [{ role: 'user', content: task }, ...turns],
+    input: [{ role: 'user', content }, ...turns],
     ...(tools.length > 0 && { tools: declared }),
     store: false,
     ...(stream && { stream }),
@@ -43,7 +49,9 @@ function streamed(reply) {
     event('created', { response: response(reply.id, 'in_progress', []) }),
     event('output_item.added', { output_index: 0, item: { ...message, status: 'in_progress', content: [] } }),
     event('content_part.added', { ...inText, part: textPart('') }),
-    ...fragments(reply.text, 94).map((delta) => event('output_text.delta', { ...inText, delta })),
+    ...fragments(reply.text, reply.textEvents ?? 94).map((delta) =>
+      event('output_text.delta', { ...inText, delta }),
+    ),
     event('output_text.done', { ...inText, text: reply.text }),
     event('content_part.done', { ...inText, part: textPart(reply.text) }),
     event('output_item.done', { output_index: 0, item: message }),
