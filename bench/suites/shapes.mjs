@@ -33,7 +33,7 @@ function speedGoals({ floor, aimock, reprise }) {
 }
 
 /** Ten times the input may cost twelve times as much. The bound follows the inputs' real ratio. */
-function growthGoals({ reprise, tenth }, growth) {
+export function growthGoals({ reprise, tenth }, growth) {
   return Object.entries(GROWING).map(([field, what]) => ({
     what: `${what}, for ${growth.toFixed(1)}× the input`,
     value: ratio(field, reprise, tenth),
