@@ -1,22 +1,37 @@
 import { utimesSync } from 'node:fs'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import fc from 'fast-check'
 import { createReprise } from '../../src/index.ts'
 import { CacheFiles } from '../../src/recordings/files.ts'
 import { openRecordings } from '../../src/recordings/open.ts'
 import { verify } from '../../src/recordings/verify.ts'
 import { initOf } from '../doors/support.ts'
-import { type Call, filesUnder, ROOT, type Turn, wires } from '../support/index.ts'
+import { type Call, filesUnder, ROOT, type Turn, tempDir, wires } from '../support/index.ts'
 
-/** CRASH_KILLS is the least number of kills in all, and CRASH_SEED picks other moments. */
+/** CRASH_KILLS is the least number of kills in this folder's tests, and CRASH_SEED picks other moments. */
 const SCENARIOS = 7
 export const KILLS = Math.ceil(Number(process.env.CRASH_KILLS ?? 21) / SCENARIOS)
 export const TIMEOUT = { timeout: 60_000 + KILLS * 10_000 }
 
-export const STORES = [
-  { store: 'a directory', name: 'cache' },
-  { store: 'a MAS file', name: 'cache.json' },
-]
+/** A kind of cache that processes are killed on. */
+export interface Ground {
+  title: string
+  newPlace(): string
+  /** What `die-at.cjs` is to watch. */
+  watched(place: string): { DIE_IN: string } | { DIE_PORT: string }
+  /** Saves the seconds in which a dead process's claims and locks go stale. */
+  letClaimsExpire(place: string): unknown
+}
+
+const onDisk = (title: string, name: string): Ground => ({
+  title,
+  newPlace: () => join(tempDir(), name),
+  watched: (place) => ({ DIE_IN: dirname(place) }),
+  letClaimsExpire: (place) => letClaimsExpire(dirname(place)),
+})
+
+export const DIRECTORY = onDisk('a directory', 'cache')
+export const MAS_FILE = onDisk('a MAS file', 'cache.json')
 
 /** Gives seeded whole numbers from 1 to `most`. */
 export function dice() {
@@ -26,14 +41,13 @@ export function dice() {
   return (most: number) => 1 + (numbers[used++ % numbers.length]! % Math.ceil(most))
 }
 
-/** The environment of a process that dies at that change to the files in `folder`. */
-export const dying = (folder: string, change?: number) => ({
+/** The environment of a process that dies at that change to the cache. */
+export const dying = (ground: Ground, place: string, change?: number) => ({
   NODE_OPTIONS: `--require "${join(ROOT, 'test/crashes/die-at.cjs')}"`,
-  DIE_IN: folder,
   DIE_AT: change?.toString(),
+  ...ground.watched(place),
 })
 
-/** Saves the seconds in which a dead process's claims and locks go stale. */
 export function letClaimsExpire(folder: string) {
   const earlier = new Date(Date.now() - 60_000)
   for (const path of filesUnder(folder)) if (!path.endsWith('.json')) utimesSync(path, earlier, earlier)

@@ -2,14 +2,21 @@
 import { execFile } from 'node:child_process'
 import { randomInt, randomUUID } from 'node:crypto'
 import { once } from 'node:events'
+import { existsSync } from 'node:fs'
 import { createServer } from 'node:net'
-import { join } from 'node:path'
+import { delimiter, join } from 'node:path'
 import { promisify } from 'node:util'
 import { S3Client } from '../../src/stores/s3-client.ts'
 import { eventually } from '../stores/contract.ts'
 import { start, tempDir } from '../support/index.ts'
 
 const run = promisify(execFile)
+
+function startProgram(name: string, args: string[], cwd: string) {
+  if (!(process.env.PATH ?? '').split(delimiter).some((folder) => existsSync(join(folder, name))))
+    throw new Error(`These tests need \`${name}\` on PATH. .ci/run shows how to install it.`)
+  return start(name, args, { cwd })
+}
 
 /** Cluster nodes and SeaweedFS also take the port 10,000 higher. Both lie below the ports that the system hands out. */
 async function freePort(): Promise<number> {
@@ -38,17 +45,22 @@ export async function startValkey(flags: (port: number) => string[] = () => []) 
   const cwd = tempDir()
   const launch = async () => {
     const args = ['--bind', '127.0.0.1', '--port', `${port}`, '--save', '', ...flags(port)]
-    const server = start('valkey-server', args, { cwd })
+    const server = startProgram('valkey-server', args, cwd)
     await server.printed(/Ready to accept connections/)
     return server
   }
   const url = `redis://127.0.0.1:${port}`
+  const cli = async (...args: string[]) => (await run('valkey-cli', ['-p', `${port}`, ...args])).stdout.trim()
   return {
     ...controls(launch, await launch()),
     port,
     url,
     newPlace: () => `${url}?prefix=${randomUUID()}`,
-    cli: async (...args: string[]) => (await run('valkey-cli', ['-p', `${port}`, ...args])).stdout.trim(),
+    cli,
+    async dropClaims(place: string) {
+      const claims = await cli('keys', `${place.split('=')[1]}/claims/*`)
+      if (claims) await cli('del', ...claims.split('\n'))
+    },
   }
 }
 
@@ -91,9 +103,9 @@ export async function startSeaweed() {
     AWS_ACCESS_KEY_ID: 'test',
     AWS_SECRET_ACCESS_KEY: S3_SECRET,
   })
+  const client = new S3Client('cache')
   const launch = async () => {
-    const server = start('weed', flags.split(/\s+/), { cwd })
-    const client = new S3Client('cache')
+    const server = startProgram('weed', flags.split(/\s+/), cwd)
     await Promise.race([
       server.finished.then(({ stderr }) => Promise.reject(new Error(stderr))),
       eventually(async () => {
@@ -106,5 +118,17 @@ export async function startSeaweed() {
     ])
     return server
   }
-  return { ...controls(launch, await launch()), newPlace: () => `s3://cache/${randomUUID()}` }
+  return {
+    ...controls(launch, await launch()),
+    port: s3!,
+    newPlace: () => `s3://cache/${randomUUID()}`,
+    async dropClaims(place: string) {
+      const { body } = await client.send({
+        method: 'GET',
+        path: `?list-type=2&prefix=${place.split('/').at(-1)}/tmp/`,
+      })
+      for (const [, path] of String(body).matchAll(/<Key>(.*?)</g))
+        await client.send({ method: 'DELETE', path: path! })
+    },
+  }
 }
