@@ -27,8 +27,6 @@ export default defineConfig({
           exclude: notTests,
           testTimeout: 240_000,
           hookTimeout: 240_000,
-          // SeaweedFS sometimes stalls for seconds, which the store rightly takes for an outage.
-          retry: name === 'servers' || name === 'browser' ? 1 : 0,
         },
       })),
     ],

@@ -14,6 +14,19 @@ const name = nameOf('one')
 storeContract(() => seaweed.newPlace())
 sharedCache(() => seaweed.newPlace(), { proxies: 2, requests: 100 })
 
+// SeaweedFS puts the losers of a race for one object to sleep, for longer each time that they meet again.
+test('many writers that race for one entry and its claim meet no outage', async () => {
+  const place = seaweed.newPlace()
+  const stores = await Promise.all(Array.from({ length: 16 }, () => open(place)))
+  for (const each of [1, 2, 3].map((seed) => nameOf(seed))) {
+    const claims = (await Promise.all(stores.map((store) => store.claim(each)))).filter(Boolean)
+    const won = await Promise.all(stores.map((store, i) => store.add(each, Buffer.from(`writer ${i}`))))
+    expect([claims.length, won.filter(Boolean).length]).toEqual([1, 1])
+    expect(String(await stores[0]!.get(each))).toBe(`writer ${won.indexOf(true)}`)
+    await claims[0]!.release()
+  }
+})
+
 test('a bucket that does not exist is an error, not an empty cache', async () => {
   const store = await open('s3://no-such-bucket/x')
   await expect(store.get(name)).rejects.toThrow('NoSuchBucket')

@@ -110,7 +110,7 @@ export async function startSeaweed() {
       server.finished.then(({ stderr }) => Promise.reject(new Error(stderr))),
       eventually(async () => {
         await client.send({ method: 'PUT', path: '', expect: [409] })
-        // One of its first writes stalls for 20 s, while it makes volumes.
+        // Once it has a volume, its master takes no more writes until it has led for 15 s.
         for (let i = 0; i < 10; i++)
           await client.send({ method: 'PUT', path: `warm/${i}`, body: Buffer.alloc(100_000) })
         return true

@@ -93,6 +93,27 @@ test('a write whose reply was lost counts as ours', async () => {
   expect(await store.add(name, Buffer.from('ours'))).toBe(false)
 })
 
+test('a write that is answered late counts as ours, though it was sent twice', async () => {
+  let stored: Buffer | undefined
+  const store = await openFakeS3(async (request, response) => {
+    if (request.method === 'GET') response.end(stored)
+    else if (stored) response.writeHead(412).end()
+    else stored = await buffer(request)
+  })
+  expect(await store.add(name, Buffer.from('ours'))).toBe(true)
+})
+
+test('a server that ignores conditions on writes is not recorded to', async () => {
+  const objects = new Set<string | undefined>()
+  const store = await openFakeS3(({ method, url }, response) => {
+    if (method === 'PUT') objects.add(url)
+    response.writeHead(objects.has(url) ? 200 : 404).end()
+    if (method === 'DELETE') objects.delete(url)
+  })
+  for (const _ of [1, 2]) await expect(store.claim(name)).rejects.toThrow('ignores If-None-Match')
+  expect(objects.size).toBe(0)
+})
+
 test('a busy server is asked again, a refusal is not, and a cut value is never returned', async () => {
   const script: RequestListener[] = [
     (_, response) => response.writeHead(503).end('<Error><Code>SlowDown</Code></Error>'),
