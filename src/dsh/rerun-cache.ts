@@ -79,7 +79,9 @@ export class RerunCache {
 
       let toolCalls = 0
       for await (const text of textsOf(answer)) {
-        for (const chunk of delegation.chunksIn(text)) {
+        for (const line of text.split('\n')) {
+          if (!line) continue
+          const chunk = delegation.chunkOf(line)
           if (chunk.blockType === 'tool-call') toolCalls++
           const isRecordedUsage = outcome === 'hit' && chunk.type === 'usage'
           if (isRecordedUsage && !(await this.reportsUsage(request, chunk, toolCalls))) continue
