@@ -6,9 +6,11 @@
  */
 import { Agent } from 'node:http'
 import { getEnvironmentData, isMainThread, setEnvironmentData } from 'node:worker_threads'
+import { UsageError } from './errors.ts'
 import { capture } from './preload/capture.ts'
 import { joinRun } from './preload/join.ts'
 import { exitStatusOf, renderReport } from './report/reporter.ts'
+import { printable } from './report/text/printable.ts'
 import { styleFor } from './report/text/terminal.ts'
 import { readDotEnv } from './setup/dot-env.ts'
 import type { Instance } from './setup/instance.ts'
@@ -52,5 +54,11 @@ const outer = outerRunOf(process.env)
 if (outer) joinRun(outer, Agent.prototype)
 else if (!(REGISTERED in globalThis)) {
   Object.defineProperty(globalThis, REGISTERED, { value: true })
-  register()
+  try {
+    register()
+  } catch (error) {
+    if (!(error instanceof UsageError)) throw error
+    process.stderr.write(`reprise: ${printable(error.message)}\n`)
+    process.exit(2)
+  }
 }

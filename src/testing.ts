@@ -73,7 +73,7 @@ export function useReprise(runner: TestRunner, options: Options = {}): TestCache
   const settings = { ...given, values: { ...given.values, workspace: workspaceOf(given) } }
   const dotEnv = readDotEnv(settings.env)
   const { library, strict, release } = capture(settings, dotEnv, {
-    command: testCommandId(),
+    command: testCommandId(settings.mode),
     fallbackRun: () => tests.current(),
     outsideRun: (opened) => tests.outside(opened),
   })

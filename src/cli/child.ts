@@ -1,11 +1,11 @@
 // The program under `reprise run`: its name, its signals and its exit status.
-import { execFileSync } from 'node:child_process'
-import { existsSync, readFileSync } from 'node:fs'
+import { existsSync } from 'node:fs'
 import { constants } from 'node:os'
 import { basename } from 'node:path'
 import { x } from 'tinyexec'
 import { codeOf, messageOf, UsageError } from '../errors.ts'
 import type { Environment } from '../key/values.ts'
+import { isInForeground } from '../setup/processes.ts'
 
 /** Their first words name a script, and cannot be a password. */
 const LAUNCHERS = /^(?:npm|npx|pnpm|yarn|bun|bunx|deno|uv|uvx|poetry|cargo|go|make|just|dotnet|mvn|gradle)$/
@@ -36,8 +36,8 @@ export async function execute(program: string, args: string[], env: Environment)
   try {
     await child
   } catch (error) {
-    const cause = codeOf(error) === 'ENOENT' ? 'the command was not found' : messageOf(error)
-    throw new UsageError(`Cannot run ${program}: ${cause}. Check its name and the PATH.`)
+    // What follows `=` may be a key.
+    throw new UsageError(`Cannot run ${program.replace(/=.*/s, '=…')}: ${whyNotStarted(program, error)}`)
   } finally {
     for (const signal of FORWARDED) process.off(signal, forward)
   }
@@ -45,11 +45,10 @@ export async function execute(program: string, args: string[], env: Environment)
   return signal ? 128 + constants.signals[signal] : (child.exitCode ?? 1)
 }
 
-function isInForeground(): boolean {
-  if (process.platform === 'win32') return true
-  if (process.platform !== 'linux')
-    return execFileSync('ps', ['-o', 'stat=', '-p', `${process.pid}`]).includes('+')
-  const stat = readFileSync('/proc/self/stat', 'latin1')
-  const [, , group, , , foregroundGroup] = stat.slice(stat.lastIndexOf(')') + 2).split(' ')
-  return group === foregroundGroup
+function whyNotStarted(program: string, error: unknown): string {
+  if (codeOf(error) === 'EACCES') return 'it is not executable. Put its interpreter first, or use chmod +x.'
+  if (codeOf(error) !== 'ENOENT') return `${messageOf(error)}.`
+  if (/^\w+=/.test(program)) return 'the command was not found. Put variables before `reprise run`.'
+  if (/\s/.test(program)) return "the command was not found. Leave out the quotes, or use sh -c 'COMMAND'."
+  return 'the command was not found. Check its name and the PATH.'
 }

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander'
+import { type Command, InvalidArgumentError, Option } from 'commander'
 import { flagOf, OPTION_RULES, type OptionName, type OptionRule, type Options } from '../setup/options.ts'
 import { resolveSettings, type Settings } from '../setup/settings.ts'
 
@@ -9,10 +9,17 @@ export function addSharedFlags(command: Command, names: readonly OptionName[] = 
   for (const name of names) {
     const { argument, help, separator }: OptionRule<unknown> = OPTION_RULES[name]
     const option = new Option(argument ? `${flagOf(name)} <${argument}>` : flagOf(name), help)
-    if (separator) option.argParser((value, earlier?: string[]) => [...(earlier ?? []), value])
+    if (argument) {
+      option.argParser((value, earlier?: string | string[]) => {
+        // As after an unset shell variable: `--cache $DIR --mode strict` must not go live.
+        if (value.startsWith('--')) throw new InvalidArgumentError('Its value is missing.')
+        return separator ? [earlier ?? [], value].flat() : value
+      })
+    }
     command.addOption(option)
     if (name === 'cacheRead') command.option('--cache-read-only', "MAS's name for --mode strict")
-    if (name === 'cacheRead' || name === 'cacheWrite') command.option(flagOf(name).replace('--', '--no-'))
+    if (name === 'cacheRead' || name === 'cacheWrite')
+      command.option(flagOf(name).replace('--', '--no-'), `the opposite of ${flagOf(name)}`)
   }
   return command
 }

@@ -39,6 +39,8 @@ async function main(): Promise<void> {
     const command = program.command(name).description(summary)
     if (name === (first === 'help' ? second : first)) (await load()).define(command)
   }
+  // Last, since a command takes on the settings that it finds.
+  program.showHelpAfterError('To run a program: reprise run [options] -- COMMAND. Add --help for the rest.')
   await program.parseAsync()
 }
 

@@ -44,8 +44,10 @@ export function define(command: Command): void {
 async function run(
   [program, ...args]: string[],
   flags: { port: string; clock?: string; mode?: string },
+  { options }: Command,
 ): Promise<void> {
   if (!program) throw new UsageError('Name the command to run, as in: reprise run -- npm test')
+  checkFlagOrder(args, options)
   const port = parsePort(flags.port, '--port')
   const outer = outerRunOf(process.env)
   const clockOffsetMs = flags.clock ? parseClock(flags.clock) - Date.now() : outer?.clockOffsetMs
@@ -89,6 +91,16 @@ async function run(
   } finally {
     rmSync(modeFile, { force: true })
     await instance.close()
+  }
+}
+
+/** `reprise run npm test --mode strict` would give the flag to npm, and go live. */
+function checkFlagOrder(args: string[], ours: readonly Option[]): void {
+  if (process.argv.at(-args.length - 2) === '--') return
+  const late = ours.find(({ long }) => args.some((word) => word.split('=')[0] === long))
+  if (late) {
+    const remedy = "Put reprise's options first, then --, then the command with its own."
+    throw new UsageError(`${late.long} stands after the command. ${remedy}`)
   }
 }
 

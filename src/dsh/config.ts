@@ -1,5 +1,4 @@
 // The plugin's row in a Cordis config: checked field by field, then turned into the shared settings.
-import { homedir } from 'node:os'
 import { isAbsolute, relative, resolve, sep } from 'node:path'
 import { messageOf, UsageError } from '../errors.ts'
 import { resolveValues } from '../key/values.ts'
@@ -53,8 +52,10 @@ function validate(given: unknown): { value: PluginConfig } | { issues: Issue[] }
         throw new UsageError(`There is no field "${field}". The fields are ${[...RULES.keys()].join(', ')}.`)
       // YAML reads a blank as null.
       if (value === null || value === undefined) continue
-      config[field] = asMeant(field, value)
-      rule.parse(config[field], field)
+      config[field] = value
+      const parsed = rule.parse(value, field)
+      // Such as a path with its `~` expanded. The rest are parsed again later, beside their variables.
+      if (typeof parsed === 'string') config[field] = parsed
     } catch (error) {
       issues.push({ message: messageOf(error), path: [field] })
     }
@@ -66,12 +67,6 @@ function validate(given: unknown): { value: PluginConfig } | { issues: Issue[] }
     })
   }
   return issues.length > 0 ? { issues } : { value: config as unknown as PluginConfig }
-}
-
-/** YAML reads `sample: 2` as a number, and no shell has expanded a `~`. */
-function asMeant(field: string, value: unknown): unknown {
-  if (field === 'sample' || field === 'namespace') return typeof value === 'number' ? `${value}` : value
-  return typeof value === 'string' ? value.replace(/^~(?=[\\/])/, homedir) : value
 }
 
 /** A Standard Schema, which Cordis applies before it loads the plugin. */

@@ -5,7 +5,8 @@ import type { LoggedCache } from '../report/log/log-files.ts'
 import { Reporter } from '../report/reporter.ts'
 import { Routes } from '../upstream/routes.ts'
 import { buildPipeline } from './pipeline.ts'
-import { DEFAULT_MAX_BODY, type Settings } from './settings.ts'
+import { arranged } from './pipeline-parts.ts'
+import { DEFAULT_MAX_BODY, resolveSettings, type Settings } from './settings.ts'
 
 /** One configured engine, with all that a door needs beside it. */
 export interface Instance {
@@ -22,23 +23,16 @@ export interface Instance {
 export async function openInstance(settings: Settings, command?: string): Promise<Instance> {
   const routes = new Routes(settings.upstream ?? {})
   const pipeline = await buildPipeline(settings, routes, command)
-  const { steps: own = [], values, sample, repeats, maxBody = DEFAULT_MAX_BODY } = settings
-  const steps = typeof own === 'function' ? own(pipeline.steps) : [...pipeline.steps, ...own]
+  const { steps: own, values, sample, repeats, maxBody = DEFAULT_MAX_BODY } = settings
+  const steps = arranged(own, pipeline.steps)
   const { maxCost: limit, env, warn } = settings
-  const budget =
-    limit === undefined
-      ? []
-      : [
-          (await import('../report/costs/budget.ts')).budgetStep({
-            limit,
-            maxBody,
-            log: () => reporter.log,
-            warn,
-          }),
-        ]
+  if (limit !== undefined) {
+    const { budgetStep } = await import('../report/costs/budget.ts')
+    steps.push(budgetStep({ limit, maxBody, log: () => reporter.log, warn }))
+  }
   const credentials = [...settings.credentials, ...pipeline.credentials]
   const defaults = { command, mode: pipeline.mode, values, sample, repeats, credentials }
-  const engine = new Engine({ steps: [...steps, ...budget], defaults, maxBody })
+  const engine = new Engine({ steps, defaults, maxBody })
   const reporter: Reporter = new Reporter(engine, {
     caches: pipeline.caches.map((recordings) => ({ recordings, logged: loggedCache(recordings, settings) })),
     notes: pipeline.notes,
@@ -67,5 +61,6 @@ function loggedCache({ location }: Recordings, { cache, namespace }: Settings): 
 
 /** A process inside a run leaves an inherited REPRISE_REPORT to that run. */
 function reportFile({ report, env }: Settings): string | undefined {
-  return report && !(env.REPRISE_LOG && report === env.REPRISE_REPORT?.trim()) ? resolve(report) : undefined
+  const inherited = env.REPRISE_LOG && resolveSettings({}, { REPRISE_REPORT: env.REPRISE_REPORT }).report
+  return report && report !== inherited ? resolve(report) : undefined
 }

@@ -6,6 +6,7 @@ import { CREDENTIAL_HEADERS } from '../key/address.ts'
 import { BUILT_IN_UPSTREAMS, PLACEHOLDER_KEY } from '../upstream/providers.ts'
 import { builtInRouteOf } from './addresses.ts'
 import type { Guesses } from './outer-run.ts'
+import { arranged } from './pipeline-parts.ts'
 import type { Settings } from './settings.ts'
 
 const GOOGLE_KEY = /^(?:AIza|[A-Z]Q\.|ya29\.)/
@@ -22,7 +23,6 @@ const KEY_HEADERS = [...CREDENTIAL_HEADERS].filter((name) => !/^(?:cookie|proxy-
 
 /** The check is the innermost step, so a hit needs no key of any form. */
 export function withKeyCheck<Given extends Settings>(settings: Given, guesses: Guesses = {}): Given {
-  const { steps: own = [] } = settings
   const check: Step = (call, next) => {
     const routeName = call.route?.name ?? ''
     const variable = guesses[routeName]
@@ -34,11 +34,7 @@ export function withKeyCheck<Given extends Settings>(settings: Given, guesses: G
       `The call was not sent: its key does not look like one from ${BUILT_IN_UPSTREAMS[name]}, and reprise was given no other address. ${remedy}`,
     )
   }
-  const steps = (configured: Step[]): Step[] => [
-    ...(typeof own === 'function' ? own(configured) : [...configured, ...own]),
-    check,
-  ]
-  return { ...settings, steps }
+  return { ...settings, steps: (configured: Step[]) => [...arranged(settings.steps, configured), check] }
 }
 
 function holdsForeignKey({ route, headers, url }: Call, name: string): boolean {

@@ -1,11 +1,12 @@
 // The options that all doors share. Each is a flag, a REPRISE_* variable and a library option.
+import { homedir } from 'node:os'
 import type { Step } from '../engine/call.ts'
 import { MODES, type Mode, parseMode } from '../engine/modes.ts'
 import type { Pace } from '../engine/replay.ts'
 import { UsageError } from '../errors.ts'
 import type { Store } from '../stores/store.ts'
 import { parseRoute } from '../upstream/routes.ts'
-import { parseDollars, parseDuration, parseSize, wrongValue } from './quantities.ts'
+import { parseDollars, parseDuration, parseSize, withUnit, wrongValue } from './quantities.ts'
 
 export interface Options {
   /** A directory (default `.reprise`), a `redis://` or `s3://` URL, a MAS `.json` file, or your own store. */
@@ -18,7 +19,7 @@ export interface Options {
   /** The directory that differs between attempts. */
   workspace?: string | undefined
   /** Names an independent set of answers. */
-  sample?: string | undefined
+  sample?: string | number | undefined
   /** Inside a run, whether identical requests each get their own answer (default) or share one. */
   repeats?: 'draw' | 'share' | undefined
   /** The token counts in a hit. */
@@ -65,6 +66,16 @@ function text(given: unknown, source: string): string {
   throw wrongValue(source, 'text', given)
 }
 
+/** Such as the counter of a loop, or `sample: 2` in YAML. */
+function label(given: unknown, source: string): string {
+  return typeof given === 'number' ? `${given}` : text(given, source)
+}
+
+/** No shell expands a `~` in code, in a config file or after `--cache=`. */
+function path(given: unknown, source: string): string {
+  return text(given, source).replace(/^~(?=[\\/]|$)/, homedir)
+}
+
 function texts(given: unknown, source: string): string[] {
   return [given].flat().map((each) => text(each, source))
 }
@@ -88,7 +99,7 @@ function onOrOff(given: unknown, source: string): boolean {
 const STORE_METHODS = ['get', 'has', 'add', 'put', 'claim', 'list', 'delete', 'close'] as const
 
 function cache(given: unknown, source: string): string | Store {
-  if (typeof given === 'string' && given.trim()) return given
+  if (typeof given === 'string' && given.trim()) return path(given, source)
   if (typeof given !== 'object' || !given) throw wrongValue(source, 'a directory, a URL or a store', given)
   const lacking = STORE_METHODS.filter((name) => typeof (given as Store)[name] !== 'function')
   if (lacking.length > 0) throw new UsageError(`${source} is not a store: it lacks ${lacking.join(', ')}.`)
@@ -111,6 +122,11 @@ function splitPair(pair: string): string[] {
   return /^([^=:/]+)=(.*)$/.exec(pair.trim())?.slice(1) ?? []
 }
 
+/** Taken as seconds, a `7` that meant days would have every entry replaced. */
+function age(given: unknown, source: string): number {
+  return parseDuration(typeof given === 'string' ? withUnit(given, source, 'd') : String(given), source)
+}
+
 function pace(given: unknown, source: string): Pace {
   const word = String(given).trim().toLowerCase()
   if (word === 'instant' || word === 'recorded') return word
@@ -125,7 +141,7 @@ export const OPTION_RULES = {
     help: 'a directory (default .reprise), redis://, s3:// or a MAS .json file',
     parse: cache,
   },
-  namespace: { argument: 'name', help: 'a prefix that keeps these entries apart in the store', parse: text },
+  namespace: { argument: 'name', help: 'a prefix that keeps these entries apart in the store', parse: label },
   mode: {
     argument: 'mode',
     help: MODES.join(', '),
@@ -137,8 +153,8 @@ export const OPTION_RULES = {
     separator: /[,\s]+/,
     parse: upstreams,
   },
-  workspace: { argument: 'dir', help: 'the directory that differs between attempts', parse: text },
-  sample: { argument: 'label', help: 'names an independent set of answers', parse: text },
+  workspace: { argument: 'dir', help: 'the directory that differs between attempts', parse: path },
+  sample: { argument: 'label', help: 'names an independent set of answers', parse: label },
   repeats: {
     argument: 'draw|share',
     help: 'what identical requests in a run get',
@@ -149,7 +165,7 @@ export const OPTION_RULES = {
   maxAge: {
     argument: 'age',
     help: 'treat older entries as misses, such as 7d',
-    parse: (given, source) => parseDuration(String(given), source),
+    parse: age,
   },
   maxCost: {
     argument: 'dollars',
@@ -164,7 +180,7 @@ export const OPTION_RULES = {
   report: {
     argument: 'file',
     help: 'also write the report as JSON, or as Markdown to a .md file',
-    parse: text,
+    parse: path,
   },
   infraRef: {
     argument: 'ref',
@@ -184,7 +200,7 @@ export const OPTION_RULES = {
     separator: /\r?\n/,
     parse: texts,
   },
-  anchor: { argument: 'dir', help: "stands for the MAS agent manifest's directory", parse: text },
+  anchor: { argument: 'dir', help: "stands for the MAS agent manifest's directory", parse: path },
   mas: { help: "read MAS's config files and variables", parse: onOrOff },
   cacheRead: { help: 'whether the default cache is read, as in MAS', parse: onOrOff },
   cacheWrite: { help: 'whether the default cache is written, as in MAS', parse: onOrOff },

@@ -20,6 +20,11 @@ export interface Pipeline {
 
 export type Places = Pick<Settings, 'anchor' | 'cache'>
 
+/** The user's steps go inside the configured ones, unless a function arranges them all. */
+export function arranged(own: Settings['steps'], configured: Step[]): Step[] {
+  return typeof own === 'function' ? [...own(configured)] : [...configured, ...(own ?? [])]
+}
+
 export function cacheOptions(settings: Settings, recordings: Recordings): CacheOptions {
   const {
     usage = 'recorded',

@@ -28,13 +28,16 @@ const NAMES: readonly string[] = ['name', 'mode', 'sample', 'repeats', ...VALUE_
 const LONGEST_TEXT = 4096
 
 export function checkRunOptions(given: OwnRunOptions): RunOptions {
-  for (const [name, value] of Object.entries(given)) {
-    if (!NAMES.includes(name))
-      throw new UsageError(`A run has no option "${name.slice(0, 40)}". Its options are ${NAMES.join(', ')}.`)
+  const { name, mode, repeats, sample: label, ...values } = given
+  const sample = label === undefined ? label : OPTION_RULES.sample.parse(label, `A run's "sample"`)
+  for (const [option, value] of Object.entries({ ...given, sample })) {
+    if (!NAMES.includes(option))
+      throw new UsageError(
+        `A run has no option "${option.slice(0, 40)}". Its options are ${NAMES.join(', ')}.`,
+      )
     if (value !== undefined && (typeof value !== 'string' || value.length > LONGEST_TEXT))
-      throw wrongValue(`A run's "${name}"`, `text of up to ${LONGEST_TEXT} characters`, value)
+      throw wrongValue(`A run's "${option}"`, `text of up to ${LONGEST_TEXT} characters`, value)
   }
-  const { name, mode, sample, repeats, ...values } = given
   return {
     name,
     sample,

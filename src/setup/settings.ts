@@ -10,6 +10,7 @@ import {
   type Options,
   variableOf,
 } from './options.ts'
+import { wrongValue } from './quantities.ts'
 
 type Parsed = { [name in OptionName]?: ReturnType<(typeof OPTION_RULES)[name]['parse']> }
 
@@ -27,12 +28,14 @@ export interface Settings extends Parsed, Pick<Options, 'steps'> {
 export const DEFAULT_CACHE = '.reprise'
 export const DEFAULT_MAX_BODY = 64 * 2 ** 20
 
-/** An option beats its variable. `spelling` is how errors name an option. */
+/** An option beats its variable, except that only a flag loosens REPRISE_MODE=strict. */
 export function resolveSettings(
   options: Options,
   env: Environment = process.env,
-  spelling: 'flag' | 'option' = 'option',
+  givenAs: 'flag' | 'option' = 'option',
 ): Settings {
+  if (typeof options !== 'object' || !options)
+    throw wrongValue('The options', "an object, such as { cache: '.reprise' }", options)
   const { steps, onWarning, ...given } = options
   const unknown = Object.keys(given).find((name) => !Object.hasOwn(OPTION_RULES, name))
   if (unknown) {
@@ -46,7 +49,7 @@ export function resolveSettings(
     const variable = env[variableOf(name)]?.trim()
     const option = given[name]
     if (option !== undefined) {
-      fromOptions[name] = rule.parse(option, spelling === 'flag' ? flagOf(name) : `The option "${name}"`)
+      fromOptions[name] = rule.parse(option, givenAs === 'flag' ? flagOf(name) : `The option "${name}"`)
     }
     // Upstreams merge by name.
     if (variable && (option === undefined || name === 'upstream')) {
@@ -55,6 +58,8 @@ export function resolveSettings(
     }
   }
   const parsed: Parsed = { ...fromEnvironment, ...fromOptions }
+  // CI sets the variable to be offline, whatever mode was left in a test or a config file.
+  if (givenAs === 'option' && env.REPRISE_MODE?.trim().toLowerCase() === 'strict') parsed.mode = 'strict'
   const values = valuesFromEnvironment(env)
   return {
     ...parsed,
