@@ -1,11 +1,13 @@
 // From an entry to the answer that a hit gives.
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { KeyedRequest } from '../key/request.ts'
+import type { ResolvedValues } from '../key/values.ts'
 import { framingOf, splitEvents } from '../protocols/events.ts'
 import type { Protocol } from '../protocols/protocol.ts'
-import { rebind } from '../protocols/rebinding.ts'
+import { mayRebind, rebind } from '../protocols/rebinding.ts'
 import { zeroUsage } from '../protocols/zero-usage.ts'
 import { checksumOf, contentOf, type Entry } from '../recordings/entry.ts'
+import { unpackGradually } from '../recordings/packing.ts'
 import type { Answer, Client } from '../upstream/exchange.ts'
 import type { Call } from './call.ts'
 import type { Ticket } from './draws.ts'
@@ -27,25 +29,39 @@ export interface Hit {
 }
 
 export function replay(call: Call, hit: Hit, { usage, pace }: ReplayOptions): Answer | Promise<Answer> {
-  const { entry, protocol, request, ticket } = hit
-  const content = contentOf(entry.answer)
-  let body = content
-  if ((entry.bindings || usage === 'zero') && !('base64' in entry.answer)) {
-    const [framing, { bindings }] = [framingOf(entry.contentType), entry]
-    const isUnedited = (): boolean => checksumOf(content) === entry.checksum
-    if (bindings)
-      body = rebind(protocol, { content, framing, bindings, isUnedited }, request, call.run.values)
-    if (usage === 'zero') body = zeroUsage(protocol, body.toString(), framing)
-  }
+  const { entry, ticket } = hit
   const headers: Answer['headers'] = {
     'content-type': entry.contentType || 'application/octet-stream',
     'x-reprise-recorded-at': entry.recordedAt,
     'x-reprise-latency-ms': `${entry.timing.totalMs}`,
   }
-  const answer = { status: entry.status, headers, body }
-  if (pace !== 'instant') return paced(answer, hit, pace, call.client)
+  const { status, answer } = entry
+  const changed = changedContent(hit, call.run.values, usage)
+  if (pace !== 'instant')
+    return paced({ status, headers, body: changed ?? contentOf(answer) }, hit, pace, call.client)
   ticket.spend()
-  return answer
+  return {
+    status,
+    headers,
+    body: changed ?? (('events' in answer && unpackGradually(answer.events)) || contentOf(answer)),
+  }
+}
+
+/** Undefined if the answer goes out as it was recorded. */
+function changedContent(
+  { entry, protocol, request }: Hit,
+  values: ResolvedValues,
+  usage: ReplayOptions['usage'],
+): string | Buffer | undefined {
+  const { answer, bindings } = entry
+  const isRebound = bindings && mayRebind(bindings, request, values)
+  if ('base64' in answer || (!isRebound && usage !== 'zero')) return undefined
+  const [content, framing] = [contentOf(answer), framingOf(entry.contentType)]
+  const isUnedited = (): boolean => checksumOf(content) === entry.checksum
+  const rebound = isRebound
+    ? rebind(protocol, { content, framing, bindings, isUnedited }, request, values)
+    : content
+  return usage === 'zero' ? zeroUsage(protocol, rebound.toString(), framing) : rebound
 }
 
 async function paced(

@@ -16,7 +16,7 @@ import { FetchDoor } from './fetch.ts'
 import type { FetchInput } from './input.ts'
 
 /**
- * Strict mode refused a call of this run, and the program went on as if it had not.
+ * Strict mode refused a call of this run. The message explains the miss.
  *
  * @example
  * if (error instanceof StrictMissError) console.log(error.report.explanations)
@@ -25,8 +25,8 @@ export class StrictMissError extends RepriseError {
   override name = 'StrictMissError'
   readonly report: RunReport
 
-  constructor(report: RunReport) {
-    super('reprise_miss', `Strict mode refused a call.\n${renderReport(report)}`)
+  constructor(report: RunReport, options?: ErrorOptions) {
+    super('reprise_miss', `Strict mode refused a call.\n${renderReport(report)}`, 400, options)
     this.report = report
   }
 }

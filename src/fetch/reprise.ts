@@ -22,7 +22,7 @@ export interface Reprise {
 
   /**
    * Makes `attempt` one run, with its own attempt values, draws and report. Concurrent runs stay apart.
-   * Rejects with a `StrictMissError` if strict mode refused a call and `attempt` went on.
+   * Rejects with a `StrictMissError` if strict mode refused a call. Its `cause` is what `attempt` threw, if it did.
    *
    * @example
    * const { value, report } = await cache.run({ workspace }, () => agent(workspace))
@@ -80,6 +80,8 @@ function run(library: Library, given: OwnRunOptions, attempt?: () => unknown): P
       value = await library.inRun(own, attempt)
     } catch (error) {
       await engine.closeRun(own)
+      if (reporter.counts(own).refused > 0)
+        throw new StrictMissError(await reporter.finish(own), { cause: error })
       throw error
     }
     const report = await reporter.finish(own)

@@ -1,10 +1,9 @@
 // Splits a body into the members before the conversation, its messages, and the members after it.
 // Each part that a recent request also had is recognised by its bytes; only the rest is parsed and hashed.
-import { isUtf8 } from 'node:buffer'
 import type { Body } from './body.ts'
 import { CanonicalWriter, compareNames, type Findings, type Level, memberShape } from './canonical.ts'
 import { chainLink } from './digest.ts'
-import { JsonObject, malformed, Scanner, tooMany } from './json.ts'
+import { ByteScanner, JsonObject, type Scanner, tooMany } from './json.ts'
 import { Memories, type Memory, Recent, type RememberedFields, type RememberedMessages } from './memory.ts'
 import { type Address, type Field, type KeyedRequest, keyOf, type Message, makeField } from './request.ts'
 import type { Held, Tokenizer } from './tokens.ts'
@@ -22,6 +21,8 @@ const SMALLEST_REMEMBERED = 4096
 const MOST_PARTS = 250_000
 /** So many messages in a row are also remembered as one, since starting a comparison costs more than its bytes. */
 const MESSAGES_IN_A_RUN = 16
+
+const BYTE_ORDER_MARK = '\xef\xbb\xbf'
 
 export class RequestReader {
   private readonly memories = new Memories()
@@ -52,8 +53,8 @@ class Reading {
   /** The bytes before this are read. */
   private offset = 0
   private scanner: Scanner | undefined
-  /** The scanner's position at `offset`. */
-  private scanned = 0
+  /** The offset at which the scanner's bytes start. */
+  private scannerStart = 0
 
   constructor(body: Body, format: RequestFormat, tokenizer: Tokenizer, memories: Memories, memory?: Memory) {
     this.body = body
@@ -92,7 +93,7 @@ class Reading {
       return true
     }
     const scanner = this.scan(this.body.length)
-    if (scanner.text.charCodeAt(0) === 0xfeff) scanner.position++
+    if (scanner.text.startsWith(BYTE_ORDER_MARK)) scanner.position = BYTE_ORDER_MARK.length
     scanner.expect('{')
     if (!scanner.take('}')) {
       do {
@@ -116,7 +117,7 @@ class Reading {
     const tail = this.memory?.tails.find(this.body)
     // The tail starts with a closing bracket, which need not be the conversation's: then go on past it.
     let end = tail ? this.body.length - tail.bytes.length + 1 : this.body.length
-    if (end <= this.offset) end = this.body.length
+    if (end <= this.offset || this.scanner) end = this.body.length
     let scanner = this.scanner ?? this.scan(end)
     for (;;) {
       try {
@@ -214,7 +215,7 @@ class Reading {
 
   private reuse({ bytes, findings }: RememberedFields | RememberedMessages): void {
     this.offset += bytes.length
-    this.scanner = undefined
+    if (this.scanner) this.scanner.position = this.offset - this.scannerStart
     if (!findings) return
     this.note(findings)
     const { ids } = this.writer
@@ -229,18 +230,14 @@ class Reading {
   }
 
   private scan(end: number): Scanner {
-    const bytes = this.body.bytes(this.offset, end)
-    // Decoding would turn different invalid bytes into one replacement character.
-    if (!isUtf8(bytes)) throw malformed('it holds bytes that are not UTF-8')
-    this.scanned = 0
-    return (this.scanner = new Scanner(bytes.toString()))
+    this.scannerStart = this.offset
+    return (this.scanner = new ByteScanner(this.body.bytes(this.offset, end)))
   }
 
   /** Brings `offset` up to the scanner, and gives its earlier value. */
   private advance(scanner: Scanner): number {
     const start = this.offset
-    this.offset += Buffer.byteLength(scanner.text.slice(this.scanned, scanner.position))
-    this.scanned = scanner.position
+    this.offset = this.scannerStart + scanner.position
     return start
   }
 }

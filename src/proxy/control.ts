@@ -30,7 +30,8 @@ export function controlListener(
   app.post('/runs', async (c) => {
     const { id, mode } = runs.open(runOptionsOf(await bodyOf(c)), c.env.run)
     const path = `/_reprise/runs/${id}`
-    return c.json({ id, mode, path, url: new URL(path, c.req.url).href }, 201)
+    const url = new URL((c.req.header('x-forwarded-prefix') ?? '') + path, c.req.url).href
+    return c.json({ id, mode, path, url }, 201)
   })
   app.delete('/runs/:id', async (c) => {
     const report = await runs.close(c.req.param('id'))

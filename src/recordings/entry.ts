@@ -14,7 +14,12 @@ export interface Timing {
   totalMs: number
 }
 
-export type AnswerBytes = { events: PackedEvents[] } | { text: string } | { base64: string }
+export type AnswerBytes =
+  | { events: PackedEvents[] }
+  | { text: string }
+  | { base64: string }
+  /** A long `text`, as it is read for a hit. Never stored. */
+  | { utf8: Buffer }
 
 export interface Entry {
   protocol: string
@@ -50,7 +55,8 @@ export function entryId(key: string, draw: number): string {
 
 export function contentOf(answer: AnswerBytes): string | Buffer {
   if ('events' in answer) return unpack(answer.events)
-  return 'text' in answer ? answer.text : Buffer.from(answer.base64, 'base64')
+  if ('text' in answer) return answer.text
+  return 'base64' in answer ? Buffer.from(answer.base64, 'base64') : answer.utf8
 }
 
 export function checksumOf(content: string | Uint8Array): string {
@@ -99,23 +105,6 @@ export function decodeEntry(bytes: Uint8Array, id: string, place: () => string):
   return file as Entry
 }
 
-const OPENING = Buffer.from(`{\n  "format": ${FORMAT},\n`)
-const HIT_PART = Buffer.from('\n  "protocol": ')
-
-/** As `decodeEntry`, but in a file that is still laid out as written it skips the members that are there for people. */
-export function decodeForHit(bytes: Buffer, id: string, place: () => string): Entry {
-  const isAsWritten = bytes.length > OPENING.length && OPENING.compare(bytes, 0, OPENING.length) === 0
-  // Cutting a large answer out would cost more than it saves.
-  const start = isAsWritten && bytes.length < 2 ** 18 ? bytes.indexOf(HIT_PART) : -1
-  try {
-    const entry = start < 0 ? undefined : (JSON.parse(`{${fileText(bytes.subarray(start))}`) as Entry)
-    if (entry && !flawOf(entry, id)) return entry
-  } catch {
-    // The whole file says what is wrong, if anything is.
-  }
-  return decodeEntry(bytes, id, place)
-}
-
 const anyText = optional(aText)
 export const aUsage = anObject({
   ...alike(aNumber, 'input', 'output'),
@@ -136,7 +125,7 @@ const MEMBERS = Object.entries({
   ),
 })
 
-function flawOf(entry: Entry, id: string): string | undefined {
+export function flawOf(entry: Entry, id: string): string | undefined {
   for (const [name, check] of MEMBERS)
     if (!check(entry[name as keyof Entry])) return `its ${name} is not valid`
   if (entryId(entry.key, entry.draw) !== id) return 'it belongs under another name'

@@ -58,7 +58,7 @@ export function entryText(entry: Entry, request: RequestRecord, layout: RequestL
     format: `${FORMAT}`,
     request: requestText(request, layout),
     assembled: assembled?.length ? list(assembled.map(stringify), '  ') : undefined,
-    // From here on comes what a hit needs: see `decodeForHit`.
+    // From here on comes what a hit needs: see hit-part.ts.
     protocol: json(entry.protocol),
     model: json(entry.model),
     run: json(entry.run),

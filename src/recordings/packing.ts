@@ -5,6 +5,7 @@ import { startsPair } from '../key/digest.ts'
 /** One event, or a run of events that are each `before + middle + after`. */
 export type PackedEvents = string | { before: string; after: string; middles: string[] }
 
+const EVENTS_AT_ONCE = 2048
 const SHORTEST_RUN = 4
 const LEAST_SHARED = 24
 /** Two neighbours may share this much more than the rest by chance. */
@@ -36,6 +37,34 @@ export function unpack(packed: readonly PackedEvents[]): Buffer {
     else if (each.middles.length > 0) at = writeRun(bytes, at, each)
   }
   return bytes.subarray(0, at)
+}
+
+/** For a long stream, which a client can then start to read at once. Undefined for a short one. */
+export function unpackGradually(packed: readonly PackedEvents[]): AsyncIterable<Buffer> | undefined {
+  if (packed.reduce((sum: number, each) => sum + countOf(each), 0) <= 2 * EVENTS_AT_ONCE) return undefined
+  return portionsOf(packed)
+}
+
+async function* portionsOf(packed: readonly PackedEvents[]): AsyncIterable<Buffer> {
+  let portion: PackedEvents[] = []
+  let count = 0
+  for (const whole of packed) {
+    for (let start = 0; start < countOf(whole); start += EVENTS_AT_ONCE) {
+      const part =
+        typeof whole === 'string'
+          ? whole
+          : { ...whole, middles: whole.middles.slice(start, start + EVENTS_AT_ONCE) }
+      portion.push(part)
+      if ((count += countOf(part)) < EVENTS_AT_ONCE) continue
+      yield unpack(portion)
+      ;[portion, count] = [[], 0]
+    }
+  }
+  if (count > 0) yield unpack(portion)
+}
+
+function countOf(each: PackedEvents): number {
+  return typeof each === 'string' ? 1 : each.middles.length
 }
 
 function mostBytes(each: PackedEvents): number {
