@@ -11,7 +11,8 @@ export async function startBucket() {
     const body = await buffer(request)
     commands++
     if (url.includes('?list-type')) return response.end('<ListBucketResult/>')
-    if (method === 'PUT') objects.set(url, body)
+    if (request.headers['if-none-match'] && objects.has(url)) response.statusCode = 412
+    else if (method === 'PUT') objects.set(url, body)
     else if (!objects.has(url)) response.statusCode = 404
     if (method === 'DELETE') objects.delete(url)
     return response.setHeader('etag', '"1"').end(method === 'GET' ? objects.get(url) : undefined)
