@@ -4,7 +4,7 @@ import { dirname } from 'node:path'
 import { messageOf } from '../errors.ts'
 import { isMiss } from './log/calls.ts'
 import { LOG_FORMAT } from './log/log-files.ts'
-import { requestLines } from './log/logged-requests.ts'
+import { RequestWriter } from './log/logged-requests.ts'
 import type { PortableLog, RunLog } from './log/runs.ts'
 import { renderMarkdown } from './markdown.ts'
 import type { ExplainOptions } from './misses/explain.ts'
@@ -38,10 +38,10 @@ export async function writeReport(
 function jsonOf(report: RunReport, run: RunLog): string {
   const { id, name, mode, startedAt, updatedAt, state, exitStatus, caches, notes, totals } = run
   const summary = { id, name, mode, startedAt, updatedAt, state, exitStatus, caches, notes, totals }
-  const written = new Set<string>()
+  const writer = new RequestWriter()
   const requests = run.calls().flatMap((call) => {
     const request = call.key && isMiss(call) ? run.request(call.key) : undefined
-    return request ? requestLines(call.key as string, request, written) : []
+    return request ? writer.linesOf(call.key as string, request) : []
   })
   const file: RunReport & PortableLog = {
     format: LOG_FORMAT,

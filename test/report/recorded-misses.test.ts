@@ -1,5 +1,7 @@
 import { rmSync, statSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { logsFolder } from '../../src/report/log/log-files.ts'
 import { explainRun } from '../../src/report/misses/explain.ts'
 import { renderReport } from '../../src/report/report-text.ts'
 import { chat } from '../commands/project.ts'
@@ -48,4 +50,17 @@ test('that part is logged after all for a later request that is not stored', asy
   const { run } = await world((_, index) => (index === 1 ? { status: 500, body: '{}' } : {}))
   const { log, keys } = await run([chat(LONG), chat(LONG, 'And then?'), chat(LONG, 'Go on')])
   expect(log.request(keys[1]!)!.messages[0]!.text.length).toBeGreaterThan(LONG.length)
+})
+
+test('a log holds each turn once, though the time in the system prompt changes with every call', async () => {
+  const { run, env } = await world()
+  const turns = Array.from({ length: 20 }, (_, i) => `Turn ${i}: ${'so it goes '.repeat(500)}`)
+  const calls = turns.map((_, i) => chat(`It is 09:${10 + i}`, ...turns.slice(0, i + 1)))
+  const { log, keys } = await run(calls, strict)
+  const { size } = statSync(join(logsFolder(env), log.id, 'requests.jsonl'))
+  expect(size).toBeLessThan(2 * turns.join().length)
+  for (const [i, key] of keys.entries())
+    expect(log.request(key)!.messages.map(({ text }) => JSON.parse(text))).toEqual(
+      (calls[i]!.body as { messages: unknown[] }).messages,
+    )
 })

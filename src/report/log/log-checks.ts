@@ -33,7 +33,7 @@ const result = {
   notStored: optional(anObject({ why: aText, detail: anyText })),
 }
 const aCall = anObject({ ...context, ...result, number: aNumber })
-const aPart = anObject({ part: aText, text: aJsonText, previous: anyText })
+const aPart = anObject({ part: aText, text: optional(aJsonText), ...alike(anyText, 'sameAs', 'previous') })
 const aHead = anObject({
   ...alike(aText, 'key', 'method', 'destination'),
   ...alike(anyText, 'sample', 'conversation', 'lastMessage'),

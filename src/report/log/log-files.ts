@@ -1,7 +1,7 @@
 // One command's log is a folder, which all of its processes write to:
 //   calls.jsonl, requests.jsonl   appended to; when full, each becomes `<name>.old` and the older one goes
 //   <writer>.json                 one process's totals, which stay right whatever the others have dropped
-import { appendFileSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
+import { appendFileSync, existsSync, readFileSync, renameSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { sha256 } from '../../key/digest.ts'
 import type { Environment } from '../../key/values.ts'
@@ -13,6 +13,7 @@ import { IS_LINE, isSummary } from './log-checks.ts'
 export const LOG_FORMAT = 1
 export const MOST_LOGS = 200
 const MOST_BYTES = 512 * 2 ** 20
+const NEWLINE = 10
 export const JOURNAL_BYTES = { calls: 32 * 2 ** 20, requests: 64 * 2 ** 20 }
 export type JournalName = keyof typeof JOURNAL_BYTES
 
@@ -62,16 +63,16 @@ export function logIdOf(command: string): string {
   return `${command.replace(/\W+/g, '_').slice(0, 40)}-${sha256(command).slice(0, 8)}`
 }
 
-function textOf(path: string): string {
-  return statSync(path, { throwIfNoEntry: false }) ? readFileSync(path, 'utf8') : ''
+function bytesOf(path: string): Buffer {
+  return existsSync(path) ? readFileSync(path) : Buffer.alloc(0)
 }
 
 /** A crash can leave half a line or an empty file. What that loses shows in the counts. */
-function parsed<Value>(text: string): Value[] {
+function parsed<Value>(bytes: Buffer): Value | undefined {
   try {
-    return text ? [JSON.parse(text) as Value] : []
+    return bytes.length > 0 ? (JSON.parse(bytes.toString()) as Value) : undefined
   } catch {
-    return []
+    return undefined
   }
 }
 
@@ -79,19 +80,25 @@ function parsed<Value>(text: string): Value[] {
 export function readSummaries(folder: string): (WriterSummary | null)[] {
   return namesIn(folder)
     .filter((name) => name.endsWith('.json'))
-    .map((name) => parsed<WriterSummary>(textOf(join(folder, name)))[0])
+    .map((name) => parsed<WriterSummary>(bytesOf(join(folder, name))))
     .map((summary) => (summary?.format === LOG_FORMAT && isSummary(summary) ? summary : null))
     .sort((a, b) => (a?.startedAt ?? 0) - (b?.startedAt ?? 0))
 }
 
 export function readJournal<Line>(folder: string, name: JournalName): Line[] {
   const path = join(folder, `${name}.jsonl`)
-  return [`${path}.old`, path].flatMap((each) =>
-    textOf(each)
-      .split('\n')
-      .flatMap(parsed<Line>)
-      .filter(IS_LINE[name]),
-  )
+  const lines: Line[] = []
+  // Line by line, since one character outside Latin-1 would double the size of the whole file as a string.
+  for (const each of [`${path}.old`, path]) {
+    const bytes = bytesOf(each)
+    for (let start = 0, end = 0; start < bytes.length; start = end) {
+      end = bytes.indexOf(NEWLINE, start + 1)
+      if (end < 0) end = bytes.length
+      const line = parsed<Line>(bytes.subarray(start, end))
+      if (line && IS_LINE[name](line)) lines.push(line)
+    }
+  }
+  return lines
 }
 
 /** One process's end of an appended file. */

@@ -20,7 +20,7 @@ import {
   sweepLogs,
   type WriterSummary,
 } from './log-files.ts'
-import { requestLines } from './logged-requests.ts'
+import { RequestWriter } from './logged-requests.ts'
 
 const FLUSH_MS = 200
 const CLOCK_TOLERANCE_MS = 1000
@@ -48,7 +48,7 @@ export class LogWriter {
   private readonly warn: (message: string) => void
   private readonly calls = new Journal('calls')
   private readonly requests = new Journal('requests')
-  private readonly writtenParts = new Set<string>()
+  private requestWriter = new RequestWriter()
   private batches: CallBatch[] = []
   private missed: [key: string, request: RequestRecord][] = []
   private buffered = 0
@@ -157,7 +157,7 @@ export class LogWriter {
   }
 
   private writeBuffered(): void {
-    const { batches, missed, writtenParts, folder } = this
+    const { batches, missed, folder } = this
     if (batches.length === 0) return
     this.batches = []
     this.missed = []
@@ -166,8 +166,9 @@ export class LogWriter {
       makePrivateFolder(folder)
       if (missed.length > 0) {
         this.requests.append(folder, (isFresh) => {
-          if (isFresh || writtenParts.size > MOST_REMEMBERED_PARTS) writtenParts.clear()
-          return missed.flatMap(([key, request]) => requestLines(key, request, writtenParts))
+          if (isFresh || this.requestWriter.size > MOST_REMEMBERED_PARTS)
+            this.requestWriter = new RequestWriter()
+          return missed.flatMap(([key, request]) => this.requestWriter.linesOf(key, request))
         })
       }
       this.calls.append(folder, () => batches)

@@ -1,7 +1,15 @@
 // Missed requests as the lines of a log. A turn or a large field is written once, however many requests hold it.
+import { sha256 } from '../../key/digest.ts'
 import type { Field, Message, RequestRecord } from '../../key/request.ts'
 
-type Part = { part: string; text: string; previous?: string | undefined; fromModel?: boolean | undefined }
+interface Part {
+  part: string
+  /** Absent where the part `sameAs` has it. */
+  text?: string
+  sameAs?: string
+  previous?: string | undefined
+  fromModel?: boolean | undefined
+}
 type Head = Omit<RequestRecord, 'messages' | 'fields'> & {
   key: string
   fields: { name: string; text?: string; digest?: string }[]
@@ -9,6 +17,8 @@ type Head = Omit<RequestRecord, 'messages' | 'fields'> & {
 }
 export type RequestLine = Part | Head
 
+/** A shorter text takes no more room than naming it. */
+const SHORTEST_NAMED = 100
 const LONGEST_COPIED = 256 * 1024
 /** JSON, as every part is. No request holds it, since text that looks like a token is escaped. */
 const IN_THE_CACHE = '"{{reprise:in-the-cache}}"'
@@ -24,38 +34,67 @@ export function isAbridged({ fields, messages }: RequestRecord): boolean {
   return [...fields, ...messages].some(({ text }) => text === IN_THE_CACHE)
 }
 
-/** `written` holds the keys and digests that the file has already, and gains the new ones. */
-export function requestLines(key: string, request: RequestRecord, written: Set<string>): RequestLine[] {
-  if (written.has(key)) return []
-  const { method, destination, headers, sample, conversation, messages } = request
-  const lines: RequestLine[] = []
-  const addPart = (line: Part): void => {
-    // A later request that is not stored needs the text after all.
-    const name = line.text === IN_THE_CACHE && !written.has(line.part) ? `${line.part} abridged` : line.part
-    if (!written.has(name)) lines.push(line)
-    written.add(name)
+/** Turns requests into lines, and remembers what its earlier lines hold. */
+export class RequestWriter {
+  /** Keys and digests. */
+  private readonly written = new Set<string>()
+  /**
+   * By a text's hash, the part that holds it. A turn's digest covers all before it, so with the time in a system
+   * prompt, each request would hold the whole conversation again.
+   */
+  private readonly holders = new Map<string, string>()
+
+  get size(): number {
+    return this.written.size
   }
-  for (const [i, { digest, text, fromModel }] of messages.entries()) {
-    if (!written.has(digest))
-      addPart({ part: digest, previous: messages[i - 1]?.digest, fromModel: fromModel || undefined, text })
+
+  linesOf(key: string, request: RequestRecord): RequestLine[] {
+    const { written } = this
+    if (written.has(key)) return []
+    const { method, destination, headers, sample, conversation, messages } = request
+    const lines: RequestLine[] = []
+    const addPart = (part: string, text: string, place?: Partial<Part>): void => {
+      // A later request that is not stored needs the text after all.
+      const name = text === IN_THE_CACHE && !written.has(part) ? `${part} abridged` : part
+      if (!written.has(name)) lines.push({ part, ...place, ...this.textOrHolder(part, text) })
+      written.add(name)
+    }
+    for (const [i, { digest, text, fromModel }] of messages.entries()) {
+      if (!written.has(digest))
+        addPart(digest, text, { previous: messages[i - 1]?.digest, fromModel: fromModel || undefined })
+    }
+    const fields = request.fields.map(({ name, text, digest }) => {
+      if (digest) addPart(digest, text)
+      return digest ? { name, digest } : { name, text }
+    })
+    const lastMessage = messages.at(-1)?.digest
+    lines.push({ key, method, destination, headers, sample, conversation, fields, lastMessage })
+    written.add(key)
+    return lines
   }
-  const fields = request.fields.map(({ name, text, digest }) => {
-    if (digest) addPart({ part: digest, text })
-    return digest ? { name, digest } : { name, text }
-  })
-  const lastMessage = messages.at(-1)?.digest
-  lines.push({ key, method, destination, headers, sample, conversation, fields, lastMessage })
-  written.add(key)
-  return lines
+
+  private textOrHolder(part: string, text: string): Pick<Part, 'text' | 'sameAs'> {
+    if (text.length < SHORTEST_NAMED) return { text }
+    const hash = sha256(text)
+    const sameAs = this.holders.get(hash)
+    if (sameAs) return { sameAs }
+    this.holders.set(hash, part)
+    return { text }
+  }
 }
 
 /** Gives a request by its key, or undefined if the lines lack any of it. */
 export function requestsIn(lines: RequestLine[]): (key: string) => RequestRecord | undefined {
-  const parts = new Map<string, Part>()
+  const parts = new Map<string, { text: string; previous: string | undefined; fromModel: boolean }>()
   const heads = new Map<string, Head>()
   for (const line of lines) {
-    if (!('part' in line)) heads.set(line.key, line)
-    else if (line.text !== IN_THE_CACHE || !parts.has(line.part)) parts.set(line.part, line)
+    if ('part' in line) {
+      const text = line.sameAs ? parts.get(line.sameAs)?.text : line.text
+      const adds = text !== undefined && (text !== IN_THE_CACHE || !parts.has(line.part))
+      if (adds) parts.set(line.part, { text, previous: line.previous, fromModel: line.fromModel ?? false })
+    } else {
+      heads.set(line.key, line)
+    }
   }
   return (key) => {
     const head = heads.get(key)
@@ -64,7 +103,7 @@ export function requestsIn(lines: RequestLine[]): (key: string) => RequestRecord
     for (let digest = head.lastMessage; digest; ) {
       const part = parts.get(digest)
       if (!part || messages.length > parts.size) return undefined
-      messages.push({ digest, text: part.text, fromModel: part.fromModel ?? false })
+      messages.push({ digest, text: part.text, fromModel: part.fromModel })
       digest = part.previous
     }
     const fields = head.fields.map(({ name, text, digest }) => {
