@@ -73,7 +73,7 @@ async function copyBetween(source: string, target: string, flags: Flags): Promis
 type Result = Copied & { from: string; to: string }
 
 async function copyFiles(from: CacheFiles, to: CacheFiles, flags: Flags): Promise<Result> {
-  const places = { from: from.recordings.location, to: to.recordings.location }
+  const places = { from: from.location, to: to.location }
   if (from.isAt(places.to))
     throw new UsageError(`FROM and TO are the same cache, ${places.to}. Name another.`)
   const runs = flags.run?.map(namedRun)

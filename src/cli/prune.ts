@@ -88,7 +88,7 @@ async function pruneCache(files: CacheFiles, flags: Flags): Promise<void> {
   const plan = planPrune(found, rules)
   let scratch = staleScratchFiles(files.store)
   const summarize = ({ entries: gone, sharedFiles, bytes }: Pruned, removed: boolean): Summary => ({
-    location: files.recordings.location,
+    location: files.location,
     removed,
     entries: gone.length,
     sharedFiles,

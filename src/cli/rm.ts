@@ -44,7 +44,7 @@ async function rm(keys: string[], flags: CacheFlags & { run?: string[]; yes?: bo
     const chosen = await withProgress('Listing entries', (update) => resolveKeys(files, keys, update))
     for (const run of runs) chosen.push(await recordedBy(run, files))
     const ids = [...new Set(chosen.flat())]
-    const { location } = files.recordings
+    const { location } = files
     const mustAsk = runs.length > 0 && ids.length > 0 && !flags.yes
     if (mustAsk && !flags.json)
       print(

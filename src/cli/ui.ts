@@ -24,7 +24,7 @@ async function ui(flags: CacheFlags & { port?: string }): Promise<void> {
     const inspector = await startInspector(files, port)
     const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve))
     const { url } = inspector
-    const { location } = files.recordings
+    const { location } = files
     if (flags.json) printJson({ url, location })
     else
       process.stderr.write(`reprise: the inspector is at ${url} (${oneLine(location)}). Ctrl-C stops it.\n`)

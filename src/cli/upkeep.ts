@@ -8,6 +8,7 @@ import { shortId } from '../recordings/ids.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import type { EntryRow } from '../report/entries/listing.ts'
 import { promptOf } from '../report/entries/prompt.ts'
+import { turnMemo } from '../report/entries/turn-memo.ts'
 import { type RunLog, readRun } from '../report/log/runs.ts'
 import { oneLine } from '../report/text/printable.ts'
 import { type Progress, progress, type Style, styleFor, table } from '../report/text/terminal.ts'
@@ -101,9 +102,12 @@ export function namedRun(reference: string): RunLog {
 
 /** The first few of the entries that are about to go. */
 export async function preview({ recordings }: CacheFiles, chosen: { id: string }[]): Promise<string> {
+  const memo = turnMemo()
   const describe = async ({ id }: { id: string }): Promise<Row> => {
     // One that cannot be read is still named.
-    const [entry, request] = await Promise.all([recordings.entry(id), recordings.request(id)]).catch(() => [])
+    const [entry, request] = await Promise.all([recordings.entry(id), recordings.request(id, memo)]).catch(
+      () => [],
+    )
     return {
       id,
       recordedAt: entry?.recordedAt,
@@ -111,7 +115,9 @@ export async function preview({ recordings }: CacheFiles, chosen: { id: string }
       prompt: request && promptOf(request, 200),
     }
   }
-  const rows = await Promise.all(chosen.slice(0, PREVIEWED).map(describe))
+  const rows: Row[] = []
+  // One at a time, since each request may be huge.
+  for (const each of chosen.slice(0, PREVIEWED)) rows.push(await describe(each))
   const more =
     chosen.length > PREVIEWED ? `and ${count(chosen.length - PREVIEWED)} more, which --json lists\n` : ''
   return entryTable(rows, styleFor(process.stdout)) + more

@@ -45,7 +45,7 @@ export function define(command: Command): void {
 async function check(flags: CacheFlags & { failOnEdits?: boolean }): Promise<void> {
   const result = await withCache(flags, async (files) => {
     requireCache(files)
-    const { location } = files.recordings
+    const { location } = files
     return { location, ...(await withProgress('Checking entries', (update) => verify(files, update))) }
   })
   const problems = result.findings.filter(({ kind }) => flags.failOnEdits || kind !== 'edited').length

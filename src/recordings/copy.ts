@@ -3,7 +3,8 @@ import { sha256 } from '../key/digest.ts'
 import { keyOf } from '../key/request.ts'
 import type { Store } from '../stores/store.ts'
 import { checksumOf, contentOf, DamagedEntry, type Entry, FORMAT } from './entry.ts'
-import { type CacheFiles, type EntryFile, isIntact, visitAll } from './files.ts'
+import { type CacheFiles, type EntryFile, isIntact } from './files.ts'
+import { directoryOf } from './visit.ts'
 
 export interface CopyOptions {
   /** All of them, unless given. */
@@ -38,8 +39,9 @@ export async function copy(from: CacheFiles, to: CacheFiles, options: CopyOption
   const needed = new Set<string>()
   let done = 0
   const step = (): void => options.onProgress?.(++done)
+  const slower = directoryOf(from.recordings) ? to : from
 
-  await visitAll(options.ids ?? idsIn(from), async (id) => {
+  await slower.visit(options.ids ?? from.ids('answers'), async (id) => {
     const file = await from.entry(id)
     const outcome =
       file?.kind === 'ours' ? await copyEntry(from, to, id, file, options) : (file?.kind ?? 'absent')
@@ -53,7 +55,7 @@ export async function copy(from: CacheFiles, to: CacheFiles, options: CopyOption
   })
 
   // As in recording, the entries go first, so that a prune of the target sees what is needed.
-  await visitAll([...needed], async (start) => {
+  await slower.visit([...needed], async (start) => {
     for (let digest: string | undefined = start; digest; ) {
       const earlier: string | undefined = await copyShared(from, to, digest, result)
       digest = earlier && !needed.has(earlier) ? earlier : undefined
@@ -63,10 +65,6 @@ export async function copy(from: CacheFiles, to: CacheFiles, options: CopyOption
   })
   result.notCopied.sort((a, b) => (a.id < b.id ? -1 : 1))
   return result
-}
-
-async function* idsIn({ recordings }: CacheFiles): AsyncIterable<string> {
-  for await (const { id } of recordings.list()) yield id
 }
 
 async function copyEntry(

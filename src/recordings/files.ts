@@ -8,13 +8,12 @@ import { stringifyJson } from '../key/json.ts'
 import { numberOf, objectOf } from '../protocols/loose.ts'
 import { DirectoryStore } from '../stores/directory.ts'
 import type { Shelf, Store } from '../stores/store.ts'
-import { DamagedEntry, decodeEntry, type Entry, FORMAT, fileText, NewerFormat } from './entry.ts'
+import { contentOf, DamagedEntry, decodeEntry, type Entry, FORMAT, fileText, NewerFormat } from './entry.ts'
 import type { Recordings } from './recordings.ts'
 import { StoreRecordings } from './store-recordings.ts'
 import { messagesOf, parseFile } from './stored-request.ts'
+import { type Items, visitAll } from './visit.ts'
 
-/** Each call to a server is a round trip. */
-const AT_ONCE = 16
 const REMEMBERED_SHARED = 100_000
 
 /** `needs` are the digests of the shared files that it names. */
@@ -22,6 +21,11 @@ export type EntryFile =
   | { kind: 'ours'; entry: Entry; request: Record<string, unknown>; bytes: Uint8Array; needs: string[] }
   | { kind: 'foreign'; entry: Entry; needs: string[] }
   | { kind: 'damaged' | 'newer-format'; problem: string; bytes?: Uint8Array; needs: string[] }
+
+/** For an entry that MAS wrote, only its answer counts. */
+export function bytesOf(file: EntryFile): number {
+  return file.kind === 'foreign' ? Buffer.byteLength(contentOf(file.entry.answer)) : (file.bytes?.length ?? 0)
+}
 
 export interface SharedPart {
   /** Undefined if it is not JSON in this release's format. */
@@ -63,6 +67,32 @@ export class CacheFiles {
         for (const [digest, text] of file.current().shared)
           yield { name: `shared/${digest}`, size: text.length }
       },
+    })
+  }
+
+  get location(): string {
+    return this.recordings.location
+  }
+
+  visit<Item>(items: Items<Item>, visit: (item: Item) => Promise<unknown>): Promise<void> {
+    return visitAll(this.recordings, items, visit)
+  }
+
+  /** In a directory, asking for the sizes as well would take four times as long. */
+  ids(shelf: 'answers' | 'shared'): Items<string> {
+    const { store, recordings, source } = this
+    if (store instanceof DirectoryStore) return store.idsOn(shelf)
+    return (async function* () {
+      if (shelf === 'answers') for await (const { id } of recordings.list()) yield id
+      else for await (const { name } of source.list(shelf)) yield name.slice(shelf.length + 1)
+    })()
+  }
+
+  /** Reads every entry. */
+  visitEntries(visit: (id: string, file: EntryFile) => unknown): Promise<void> {
+    return this.visit(this.ids('answers'), async (id) => {
+      const file = await this.entry(id)
+      return file && visit(id, file)
     })
   }
 
@@ -124,15 +154,13 @@ export class CacheFiles {
   /** Also through a link. */
   isAt(location: string): boolean {
     const real = (place: string): string => (existsSync(place) ? realpathSync(place) : place)
-    return real(location) === real(this.recordings.location)
+    return real(location) === real(this.location)
   }
 
   /** Where a user finds an entry or a shared file. */
   placeOf(id: string, shelf: Shelf = 'answers'): string {
-    const { store, recordings } = this
-    return store instanceof DirectoryStore
-      ? store.pathOf(`${shelf}/${id}`)
-      : `${id} in ${recordings.location}`
+    const { store, location } = this
+    return store instanceof DirectoryStore ? store.pathOf(`${shelf}/${id}`) : `${id} in ${location}`
   }
 }
 
@@ -162,19 +190,4 @@ function digestsIn(bytes: Uint8Array | undefined): string[] {
           .match(/\b[0-9a-f]{64}\b/g),
     ),
   ]
-}
-
-/** Visits several items at once, and stops at the first error. */
-export async function visitAll<Item>(
-  items: AsyncIterable<Item> | Iterable<Item>,
-  visit: (item: Item) => Promise<unknown>,
-): Promise<void> {
-  const queue = (async function* () {
-    yield* items
-  })()
-  const work = async (): Promise<void> => {
-    for await (const item of queue) await visit(item)
-  }
-  const results = await Promise.allSettled(Array.from({ length: AT_ONCE }, work))
-  for (const result of results) if (result.status === 'rejected') throw result.reason
 }

@@ -31,7 +31,7 @@ export async function resolveKeys(
   const ids = new Set<string>()
   if (partial.length > 0) {
     let done = 0
-    for await (const { id } of files.recordings.list()) {
+    for await (const id of files.ids('answers')) {
       if (partial.some(({ start }) => id.startsWith(start))) ids.add(id)
       onProgress?.(++done)
     }
@@ -53,9 +53,8 @@ export async function resolveKeys(
     }
     const chosen = matches.filter((each) => draw === undefined || each.draw === draw)
     if (chosen.length === 0) {
-      const { location } = files.recordings
       throw new UsageError(
-        `There is no entry "${references[i]}" in ${location}. \`reprise ls\` lists the entries.`,
+        `There is no entry "${references[i]}" in ${files.location}. \`reprise ls\` lists the entries.`,
       )
     }
     return chosen

@@ -2,7 +2,7 @@
 import { BriefClaims } from './brief-claims.ts'
 import { entryId } from './entry.ts'
 import type { SurveyedFile } from './file-table.ts'
-import { type CacheFiles, visitAll } from './files.ts'
+import type { CacheFiles } from './files.ts'
 import type { PrunePlan } from './prune-plan.ts'
 import { retain, unneededIn } from './survey.ts'
 import { sweepShared } from './sweep.ts'
@@ -32,7 +32,7 @@ export async function prune(
     step()
   }
   try {
-    for (const round of byDraw(plan.entries)) await visitAll(round, remove)
+    for (const round of byDraw(plan.entries)) await files.visit(round, remove)
   } finally {
     claims.close()
   }

@@ -1,5 +1,5 @@
 import { RepriseError } from '../errors.ts'
-import { type CacheFiles, visitAll } from './files.ts'
+import type { CacheFiles } from './files.ts'
 
 /** Removes all of them, or none if one has a newer format. Says whether they left shared files behind. */
 export async function removeEntries(
@@ -8,13 +8,13 @@ export async function removeEntries(
   onProgress?: (done: number, total: number) => void,
 ): Promise<{ leftShared: boolean }> {
   let leftShared = false
-  await visitAll(ids, async (id) => {
+  await files.visit(ids, async (id) => {
     const file = await files.entry(id)
     if (file?.kind === 'newer-format') throw new RepriseError('reprise_newer_format', file.problem)
     if (files.store && file?.needs.length) leftShared = true
   })
   let done = 0
-  await visitAll(ids, async (id) => {
+  await files.visit(ids, async (id) => {
     await files.recordings.remove(id)
     onProgress?.(++done, ids.length)
   })

@@ -1,7 +1,7 @@
 // Reads a cache for a prune: each file's size and time, and which shared files it needs. No content is kept.
 import { isName } from '../stores/store.ts'
 import { FileTable, type SurveyedFile } from './file-table.ts'
-import { type CacheFiles, visitAll } from './files.ts'
+import { bytesOf, type CacheFiles } from './files.ts'
 
 export interface Survey {
   entries: FileTable
@@ -20,24 +20,21 @@ export async function survey(files: CacheFiles, onProgress?: (done: number) => v
   const link = (digests: string[]): SurveyedFile[] => digests.map((digest) => shared.findOrAdd(digest))
   let done = 0
 
-  await visitAll(files.recordings.list(), async ({ id, size }) => {
-    // In a MAS file, an id can be any text.
-    const file = isName(`answers/${id}`) ? await files.entry(id) : undefined
-    // A listing may give a name twice while the store changes.
-    if (!file || entries.find(id)) return
+  await files.visitEntries((id, file) => {
+    // In a MAS file, an id can be any text. A listing may give one twice while the store changes.
+    if (!isName(`answers/${id}`) || entries.find(id)) return
     const entry = entries.findOrAdd(id)
-    entry.size = size
+    entry.size = bytesOf(file)
     entry.recordedAt = file.kind === 'ours' ? Date.parse(file.entry.recordedAt) : NaN
     entry.needs = link(file.needs)
-    found.bytes += size
+    found.bytes += entry.size
     onProgress?.(++done)
   })
 
   const unknown: SurveyedFile[] = []
-  await visitAll(files.source.list('shared'), async ({ name, size }) => {
-    const id = name.slice('shared/'.length)
+  await files.visit(files.ids('shared'), async (id) => {
     const digest = id.replace(/-.*/, '')
-    const isOurs = isName(name) && (id === digest || id === digest + SET_ASIDE)
+    const isOurs = isName(`shared/${id}`) && (id === digest || id === digest + SET_ASIDE)
     const part = isOurs ? await files.shared(id) : undefined
     if (!part) return
     onProgress?.(++done)
@@ -47,8 +44,8 @@ export async function survey(files: CacheFiles, onProgress?: (done: number) => v
       file.isSetAside = true
       return
     }
-    found.bytes += size - file.size
-    file.size = size
+    found.bytes += part.bytes.length - file.size
+    file.size = part.bytes.length
     if (!part.content) unknown.push(file)
   })
 

@@ -1,16 +1,16 @@
 // Removes the shared files that no entry needs. A writer stores its entry first and then looks for its shared
-// files, so it may find one that is about to go. So each is first only set aside; after a pause, whatever a new
-// entry needs is put back. If the prune is killed meanwhile, the next one does that.
+// files, so it may find one that is about to go. So each is first only set aside, and whatever a new
+// entry then needs is put back. If the prune is killed meanwhile, the next one does that.
 import { existsSync, renameSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { isDigest } from '../key/digest.ts'
 import { DirectoryStore } from '../stores/directory.ts'
 import type { Store } from '../stores/store.ts'
 import type { SurveyedFile } from './file-table.ts'
-import { type CacheFiles, visitAll } from './files.ts'
-import { SHARED_TRUST_MS } from './store-recordings.ts'
+import type { CacheFiles } from './files.ts'
 import { isUnneeded, retain, SET_ASIDE, type Survey } from './survey.ts'
 
-const MARGIN_MS = 200
+const WAIT_MS = 200
 /** An entry this young may still be waiting for its writer to store its shared files. */
 const WRITING_MS = 60_000
 const MOST_WAITS = 10
@@ -28,26 +28,27 @@ export async function sweepShared(
 
   const newcomers = new Newcomers(files, survey)
   await newcomers.find()
-  await visitAll(shared.where(isUnneeded), async (file) => {
+  await files.visit(shared.where(isUnneeded), async (file) => {
     await move(store, inUse(file), aside(file))
     file.isSetAside = true
     step()
   })
-  await sleep(SHARED_TRUST_MS + MARGIN_MS)
+  await newcomers.findTurns()
   await newcomers.find()
   for (let waits = 0; newcomers.areWaiting && waits < MOST_WAITS; waits++) {
-    await sleep(MARGIN_MS)
+    await sleep(WAIT_MS)
     await newcomers.follow()
   }
   // What lies behind a turn that has not arrived cannot be known, so all stay for the next prune.
   if (newcomers.areWaiting) retain(shared)
 
   const setAside = (): Iterable<SurveyedFile> => shared.where(({ isSetAside }) => isSetAside)
-  await visitAll(setAside(), async (file) => file.users > 0 && move(store, aside(file), inUse(file)))
-  await visitAll(setAside(), (file) => store.delete(aside(file)))
+  await files.visit(setAside(), async (file) => file.users > 0 && move(store, aside(file), inUse(file)))
+  await files.visit(setAside(), (file) => store.delete(aside(file)))
 }
 
 const inUse = ({ digest }: SurveyedFile): string => `shared/${digest}`
+const wasRead = ({ size, isSetAside }: SurveyedFile): boolean => size > 0 || isSetAside
 const aside = (file: SurveyedFile): string => inUse(file) + SET_ASIDE
 
 /** At every moment the bytes are under one of the two names. */
@@ -85,7 +86,7 @@ class Newcomers {
   }
 
   async find(): Promise<void> {
-    await visitAll(this.files.recordings.list(), async ({ id }) => {
+    await this.files.visit(this.files.ids('answers'), async (id) => {
       if (this.found.has(id) || Number.isFinite(this.survey.entries.find(id)?.recordedAt)) return
       const file = await this.files.entry(id)
       if (file?.kind === 'ours') {
@@ -99,6 +100,14 @@ class Newcomers {
     await this.follow()
   }
 
+  /** A writer takes a turn to stand for those before it, even one whose own entry has gone since. */
+  async findTurns(): Promise<void> {
+    for await (const id of this.files.ids('shared')) {
+      const seen = this.survey.shared.find(id)
+      if (isDigest(id) && !(seen && wasRead(seen))) this.wanted.push(id)
+    }
+  }
+
   async follow(): Promise<void> {
     const { files, survey, followed } = this
     const absent = new Set<string>()
@@ -106,8 +115,8 @@ class Newcomers {
       if (followed.has(digest) || absent.has(digest)) continue
       const seen = survey.shared.find(digest)
       if (seen) retain([seen])
-      const wasRead = seen && (seen.size > 0 || seen.isSetAside)
-      const needs = wasRead ? seen.needs.map((each) => each.digest) : (await files.shared(digest))?.needs
+      const needs =
+        seen && wasRead(seen) ? seen.needs.map((each) => each.digest) : (await files.shared(digest))?.needs
       if (needs) followed.add(digest)
       else absent.add(digest)
       for (const each of needs ?? []) this.wanted.push(each)

@@ -2,7 +2,7 @@
 import { isDigest } from '../key/digest.ts'
 import { keyOf } from '../key/request.ts'
 import { checksumOf, contentOf, FORMAT } from './entry.ts'
-import { type CacheFiles, type EntryFile, isIntact, visitAll } from './files.ts'
+import { type CacheFiles, type EntryFile, isIntact } from './files.ts'
 import { loadRequest } from './stored-request.ts'
 
 export type EntryFinding = 'damaged' | 'newer-format' | 'wrong-key' | 'edited'
@@ -34,9 +34,7 @@ export async function verify(files: CacheFiles, onProgress?: (done: number) => v
     if (!shared.has(digest)) shared.set(digest, { kind, neededBy: { entries: 0, example: '' } })
     return digest
   })
-  await visitAll(files.recordings.list(), async ({ id }) => {
-    const file = await files.entry(id)
-    if (!file) return
+  await files.visitEntries(async (id, file) => {
     result.entries++
     onProgress?.(result.entries)
     if (file.kind === 'foreign') result.foreign++

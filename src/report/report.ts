@@ -1,7 +1,7 @@
 // From a run's totals to its report.
 
-import { loadPrices } from './costs/prices.ts'
-import { type Counts, countsOf, type Meter, type Totals, type Unreplayable } from './costs/totals.ts'
+import { loadPrices, priceOfAll } from './costs/prices.ts'
+import { type Counts, countsOf, type Totals, type Unreplayable } from './costs/totals.ts'
 import type { LoggedCache } from './log/log-files.ts'
 import type { RunSummary } from './log/runs.ts'
 import type { Explanation } from './misses/explanation.ts'
@@ -130,7 +130,7 @@ export async function costsOf({ meters }: Pick<Totals, 'meters'>, at?: Date): Pr
     side.inputTokens += meter.input
     side.outputTokens += meter.output
     side.ms += meter.ms
-    const price = meter.counted ? await priceOf(meter, at) : undefined
+    const price = meter.counted ? priceOfAll(await loadPrices(), meter, at) : undefined
     if (price !== undefined) side.dollars = (side.dollars ?? 0) + price
     else side.unpriced += meter.calls
     const model = meter.model ?? meter.answeredBy ?? 'an unnamed model'
@@ -140,19 +140,6 @@ export async function costsOf({ meters }: Pick<Totals, 'meters'>, at?: Date): Pr
   for (const side of [costs.saved, costs.spent])
     if (side.calls > 0 && side.unpriced === side.calls) side.dollars = null
   return costs
-}
-
-/** A meter's calls are in one price tier, so their average call prices them all. */
-async function priceOf(meter: Meter, at?: Date): Promise<number | undefined> {
-  const { calls, input, output, cacheRead, cacheWrite } = meter
-  const average = {
-    input: input / calls,
-    output: output / calls,
-    cacheRead: cacheRead / calls,
-    cacheWrite: cacheWrite / calls,
-  }
-  const price = (await loadPrices())(meter, average, at)
-  return price === undefined ? undefined : price * calls
 }
 
 function noAmounts(): Amounts {

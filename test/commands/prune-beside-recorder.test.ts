@@ -100,6 +100,19 @@ test.each([
   expect(filesUnder(`${cache}/shared`)).toHaveLength(3)
 })
 
+test('a turn that arrives meanwhile keeps those before it, since a recorder goes on from it', async () => {
+  const { cli, run, cache, options, expectToReplay } = await project()
+  await run([chat('a', 'b', 'c')])
+  const files = await filesWith(cache)
+  const plan = await planAll(files)
+  const recorder = await serve(options)
+  await cli('rm', (await recorder.send(chat('a', 'b', 'c', 'd'))).key!)
+
+  expect(await prune(files, plan)).toMatchObject({ entries: { length: 1 }, sharedFiles: 0 })
+  await recorder.send(chat('a', 'b', 'c', 'd', 'e'))
+  await expectToReplay([chat('a', 'b', 'c', 'd', 'e')])
+})
+
 test('a prune that stops at any of its removals leaves every entry whole', async () => {
   const { run, cache, ids } = await project()
   await run([chat('a', 'b'), chat('a', 'b'), chat('a', 'b'), chat('a', 'b', 'c')])

@@ -1,20 +1,16 @@
 import { rmSync } from 'node:fs'
-import { expect, onTestFinished, test, vi } from 'vitest'
+import { expect, test } from 'vitest'
 import { openRecordings } from '../../src/recordings/open.ts'
 import { type ListOptions, listEntries } from '../../src/report/entries/listing.ts'
 import { ask, editFile } from '../commands/project.ts'
 import { world } from './support.ts'
 
-test('a listing follows a directory whose folders had settled', async () => {
+test('a listing follows files that are edited in place, replaced or removed', async () => {
   const { run, cache, env } = await world()
   const { keys } = await run(Array.from({ length: 30 }, (_, i) => ask(`Question ${i}`)))
   const pathOf = (key: string) => `${cache}/answers/${key.slice(0, 2)}/${key}.json`
   const recordings = await openRecordings(cache)
-  onTestFinished(() => void vi.useRealTimers())
-  const list = async (options: ListOptions = {}) => {
-    vi.setSystemTime(Date.now() + 60_000)
-    return listEntries(recordings, { env, limit: 3, ...options }).finally(() => vi.useRealTimers())
-  }
+  const list = (options: ListOptions = {}) => listEntries(recordings, { env, limit: 3, ...options })
   const { entries } = await list()
   expect((await list()).entries).toEqual(entries)
 
@@ -22,6 +18,9 @@ test('a listing follows a directory whose folders had settled', async () => {
   expect((await list()).entries[1]!.model).toBe('shown')
   editFile(pathOf(keys[0]!), (entry) => (entry.model = 'hidden'))
   expect((await list({ model: 'hidden' })).entries).toMatchObject([{ id: keys[0] }])
+  const { recordedAt } = entries[0]!
+  editFile(pathOf(keys[3]!), (entry) => (entry.recordedAt = recordedAt))
+  expect((await list()).entries.map(({ id }) => id)).toContain(keys[3])
 
   await run([ask('Question 1')], { mode: 'record' })
   rmSync(pathOf(keys[2]!))

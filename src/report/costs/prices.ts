@@ -1,5 +1,6 @@
 // List prices from the data bundled with @pydantic/genai-prices. Nothing is fetched.
 import type { Usage } from '../../protocols/protocol.ts'
+import type { Sums } from './totals.ts'
 
 export interface Priced {
   destination: string
@@ -27,6 +28,19 @@ export function loadPrices(): Promise<Pricer> {
   return (loading ??= import('@pydantic/genai-prices').then(
     (library) => (call, usage, at) => priceOf(library, call, usage, at),
   ))
+}
+
+/** For calls in one price tier, whose average call therefore prices them all. */
+export function priceOfAll(price: Pricer, sums: Priced & Sums, at?: Date): number | undefined {
+  const { calls, input, output, cacheRead, cacheWrite } = sums
+  const average = {
+    input: input / calls,
+    output: output / calls,
+    cacheRead: cacheRead / calls,
+    cacheWrite: cacheWrite / calls,
+  }
+  const each = price(sums, average, at)
+  return each && each * calls
 }
 
 function priceOf({ calcPrice }: Library, call: Priced, usage: Usage, timestamp?: Date): number | undefined {

@@ -25,7 +25,7 @@ export interface Counts {
 }
 
 /** Calls that are priced alike. */
-export interface Meter {
+export interface Meter extends Sums {
   side: 'saved' | 'spent'
   destination: string
   protocol?: string | undefined
@@ -33,6 +33,9 @@ export interface Meter {
   answeredBy?: string | undefined
   /** False for answers that reported no token counts. */
   counted: boolean
+}
+
+export interface Sums {
   calls: number
   input: number
   output: number
@@ -73,7 +76,7 @@ const NO_COUNTS: Counts = {
 }
 const COUNTS = Object.keys(NO_COUNTS) as (keyof Counts)[]
 const AMOUNTS = ['calls', 'input', 'output', 'cacheRead', 'cacheWrite', 'ms'] as const
-const NO_AMOUNTS = { calls: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, ms: 0 }
+export const NO_AMOUNTS: Sums = { calls: 0, input: 0, output: 0, cacheRead: 0, cacheWrite: 0, ms: 0 }
 const MOST_METERS = 2000
 const MOST_ADVICE = 10
 /** Some models cost more above a prompt length, so long prompts are metered by the thousand tokens. */
@@ -163,12 +166,13 @@ function isBilled({ method, protocol }: CallContext): boolean {
   return method !== 'GET' && !isFree(protocol)
 }
 
-function bandOf(usage: Usage | undefined): number {
+/** Calls in one band are in one price tier. */
+export function bandOf(usage: Usage | undefined): number {
   if (!usage) return -1
   return usage.input <= SHORT_PROMPT ? 0 : Math.ceil(usage.input / 1000)
 }
 
-function measure(meter: Meter, { usage, ms }: CallResult): void {
+export function measure(meter: Sums, { usage, ms }: Pick<CallResult, 'usage' | 'ms'>): void {
   meter.calls++
   meter.ms += ms ?? 0
   if (!usage) return

@@ -1,6 +1,6 @@
 // A summary of every entry in a cache, kept in the state directory so that each entry is read only once.
 // The store's listing decides what exists; the file is only a memo, and may be deleted at any time.
-import { readFileSync, rmSync } from 'node:fs'
+import { readFileSync, rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { messageOf } from '../../errors.ts'
 import { sha256 } from '../../key/digest.ts'
@@ -9,22 +9,20 @@ import { textOfPart } from '../../protocols/assemble.ts'
 import type { Usage } from '../../protocols/protocol.ts'
 import { DamagedEntry, NewerFormat } from '../../recordings/entry.ts'
 import type { ListedEntry, Recordings, TurnMemo } from '../../recordings/recordings.ts'
+import { directoryOf, visitAll } from '../../recordings/visit.ts'
 import { latestFirst, replacePrivateFile, stateDirectory } from '../../state.ts'
-import type { DirectoryStore } from '../../stores/directory.ts'
 import { excerpt } from '../text/words.ts'
-import { directoryOf, type FolderStamps, folderStampsOf, listedIn } from './folder-stamps.ts'
 import { promptOf } from './prompt.ts'
 import { SKETCH_LENGTH, sketchOf } from './sketch.ts'
 import { turnMemo } from './turn-memo.ts'
 
 /** Part of the file's name. Change it with the rows or the sketch. */
-const VERSION = 2
+const VERSION = 3
 const MOST_INDEXES = 16
 /** Fewer entries are read about as fast as their index. */
 const SMALLEST_KEPT = 20
 /** An index is held in memory, so a larger cache is indexed in part. */
 const MOST_ENTRIES = 500_000
-const READS_AT_ONCE = 16
 const EXCERPT_LENGTH = 200
 const [TAB, NEWLINE, ZERO] = [9, 10, 48]
 
@@ -109,97 +107,69 @@ export interface EntryIndex {
 export interface IndexOptions {
   env?: Environment | undefined
   onProgress?: ((done: number, total: number) => void) | undefined
-  /** Sooner, but may overlook that a file in a directory was edited in place: see `isCurrent`. */
-  trustFolders?: boolean | undefined
+  /** Only the sketches are wanted. An id stands for one request, so its sketch holds whatever became of the file. */
+  onlySketches?: boolean | undefined
   /** A time as `performance.now()` gives it. */
   deadline?: number | undefined
 }
 
 export async function indexEntries(recordings: Recordings, options: IndexOptions = {}): Promise<EntryIndex> {
-  const { env, onProgress, deadline = Infinity, trustFolders } = options
+  const { env, onProgress, deadline = Infinity } = options
   const folder = join(stateDirectory(env), 'index')
   const path = join(folder, `${sha256(recordings.location).slice(0, 32)}.${VERSION}.tsv`)
-  const { rows, stamps: earlier } = load(path)
-  const directory = directoryOf(recordings)
-  const stamps = directory ? folderStampsOf(directory) : {}
-  const unchanged = new Set(Object.keys(stamps).filter((name) => stamps[name] === earlier[name]))
-  const { entries, unread, isListed } = directory
-    ? sortByFolder(directory, rows, trustFolders ? unchanged : new Set(), deadline)
-    : await sortByListing(recordings, rows, deadline)
+  const rows = load(path)
+  const { entries, unread, isListed } = await compare(recordings, rows, options)
   const known = entries.length
   const memo = turnMemo()
   let done = 0
   try {
-    for (; done < unread.length && performance.now() < deadline; done += READS_AT_ONCE) {
-      const read = await Promise.all(
-        unread.slice(done, done + READS_AT_ONCE).map((each) => summarize(recordings, each, memo)),
-      )
-      entries.push(...read.filter((each) => each !== undefined))
-      onProgress?.(done + read.length, unread.length)
-    }
+    await visitAll(recordings, unread, async (listed) => {
+      if (performance.now() >= deadline) return
+      const entry = await summarize(recordings, listed, memo)
+      if (entry) entries.push(entry)
+      done++
+      onProgress?.(done, unread.length)
+    })
   } finally {
-    const isStale =
-      entries.length > known ||
-      (isListed && (known < rows.size || unchanged.size < Object.keys(stamps).length))
-    if (isStale && (rows.size > 0 || entries.length >= SMALLEST_KEPT)) save(folder, path, stamps, entries)
+    const isStale = entries.length > known || (isListed && known < rows.size)
+    if (isStale && (rows.size > 0 || entries.length >= SMALLEST_KEPT)) save(folder, path, entries)
   }
   return { entries, partial: !isListed || done < unread.length }
 }
 
-/** False if the entry's file in a directory has changed since it was indexed. */
-export function isCurrent(recordings: Recordings, { id, stamp }: IndexedEntry): boolean {
-  const directory = directoryOf(recordings)
-  const listed = directory && listedIn(directory, id)
-  return !directory || (listed !== undefined && stampOf(listed) === stamp)
-}
-
-/** A cache's entries, by whether their rows can be used. */
-interface Sorted {
-  entries: IndexedEntry[]
-  unread: ListedEntry[]
-  /** False if the listing was given up. */
-  isListed: boolean
-}
-
-async function sortByListing(
+/** Sorts a cache's entries by whether their rows can be used. `isListed` is false if the listing was given up. */
+async function compare(
   recordings: Recordings,
   rows: Map<string, IndexedEntry>,
-  deadline: number,
-): Promise<Sorted> {
-  const sorted: Sorted = { entries: [], unread: [], isListed: true }
+  { deadline = Infinity, onlySketches }: IndexOptions,
+): Promise<{ entries: IndexedEntry[]; unread: ListedEntry[]; isListed: boolean }> {
+  const [entries, unread]: [IndexedEntry[], ListedEntry[]] = [[], []]
   let seen = 0
-  for await (const listed of recordings.list()) {
-    if (isEnough(++seen, deadline)) return { ...sorted, isListed: false }
-    place(listed, rows.get(listed.id), sorted)
+  const isEnough = (): boolean => ++seen > MOST_ENTRIES || (seen % 256 === 0 && performance.now() > deadline)
+  const place = (listed: ListedEntry, row: IndexedEntry | undefined): void => {
+    if (row?.stamp === stampOf(listed)) entries.push(row)
+    else unread.push(listed)
   }
-  return sorted
-}
-
-function sortByFolder(
-  store: DirectoryStore,
-  rows: Map<string, IndexedEntry>,
-  trusted: Set<string>,
-  deadline: number,
-): Sorted {
-  const sorted: Sorted = { entries: [], unread: [], isListed: true }
-  let seen = 0
-  for (const id of store.idsOn('answers')) {
-    if (isEnough(++seen, deadline)) return { ...sorted, isListed: false }
-    const row = rows.get(id)
-    // A damaged entry is likely to be mended in place.
-    if (row?.hasSketch && trusted.has(id.slice(0, 2))) sorted.entries.push(row)
-    else place(listedIn(store, id), row, sorted)
+  const directory = directoryOf(recordings)
+  if (directory) {
+    // Not the store's own listing, whose `await` for each file takes as long as all the rest.
+    for (const id of directory.idsOn('answers')) {
+      if (isEnough()) return { entries, unread, isListed: false }
+      const row = rows.get(id)
+      if (onlySketches && row?.hasSketch) {
+        entries.push(row)
+        continue
+      }
+      const stats = statSync(directory.pathOf(`answers/${id}`), { throwIfNoEntry: false })
+      if (stats?.isFile()) place({ id, size: stats.size, modified: stats.mtimeMs }, row)
+    }
+  } else {
+    for await (const listed of recordings.list()) {
+      if (isEnough()) return { entries, unread, isListed: false }
+      place(listed, rows.get(listed.id))
+    }
   }
-  return sorted
-}
-
-function isEnough(seen: number, deadline: number): boolean {
-  return seen > MOST_ENTRIES || (seen % 256 === 0 && performance.now() > deadline)
-}
-
-function place(listed: ListedEntry | undefined, row: IndexedEntry | undefined, sorted: Sorted): void {
-  if (listed && row?.stamp === stampOf(listed)) sorted.entries.push(row)
-  else if (listed) sorted.unread.push(listed)
+  return { entries, unread, isListed: true }
 }
 
 /** Changes when the entry does. */
@@ -207,20 +177,12 @@ function stampOf({ size, modified = 0 }: ListedEntry): string {
   return `${size}:${Math.floor(modified)}`
 }
 
-/** The first line holds the folders' stamps. */
-function load(path: string): { rows: Map<string, IndexedEntry>; stamps: FolderStamps } {
+function load(path: string): Map<string, IndexedEntry> {
   const rows = new Map<string, IndexedEntry>()
-  let stamps: FolderStamps = {}
   try {
     const bytes = readFileSync(path)
     const text = bytes.toString('latin1')
-    const first = text.indexOf('\n') + 1
-    stamps = { ...(JSON.parse(text.slice(0, first)) as FolderStamps) }
-    for (
-      let start = first, end = text.indexOf('\n', first);
-      end > 0;
-      end = text.indexOf('\n', (start = end + 1))
-    ) {
+    for (let start = 0, end = text.indexOf('\n'); end > 0; end = text.indexOf('\n', (start = end + 1))) {
       const afterId = text.indexOf('\t', start)
       const id = text.slice(start, afterId)
       const stamp = text.slice(afterId + 1, text.indexOf('\t', afterId + 1))
@@ -229,15 +191,12 @@ function load(path: string): { rows: Map<string, IndexedEntry>; stamps: FolderSt
   } catch {
     // There is no index yet, or it cannot be read: it is built anew.
   }
-  return { rows, stamps }
+  return rows
 }
 
-function save(folder: string, path: string, stamps: FolderStamps, entries: IndexedEntry[]): void {
+function save(folder: string, path: string, entries: IndexedEntry[]): void {
   try {
-    replacePrivateFile(
-      path,
-      Buffer.concat([Buffer.from(`${JSON.stringify(stamps)}\n`), ...entries.map((entry) => entry.row())]),
-    )
+    replacePrivateFile(path, Buffer.concat(entries.map((entry) => entry.row())))
     for (const name of latestFirst(folder).slice(MOST_INDEXES)) rmSync(join(folder, name), { force: true })
   } catch {
     // Without the memo, the next call is slower and gives the same result.

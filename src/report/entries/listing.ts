@@ -1,15 +1,9 @@
 // A page of a cache's entries, the newest first, in plain data.
 import { objectOf } from '../../protocols/loose.ts'
-import { CacheFiles, visitAll } from '../../recordings/files.ts'
+import { CacheFiles } from '../../recordings/files.ts'
 import { splitId } from '../../recordings/ids.ts'
 import type { Recordings } from '../../recordings/recordings.ts'
-import {
-  type EntryDetails,
-  type IndexedEntry,
-  type IndexOptions,
-  indexEntries,
-  isCurrent,
-} from './entry-index.ts'
+import { type EntryDetails, type IndexedEntry, type IndexOptions, indexEntries } from './entry-index.ts'
 
 /** An entry must pass every filter. Letter case is ignored. */
 export interface ListOptions extends Pick<IndexOptions, 'env' | 'onProgress'> {
@@ -44,22 +38,9 @@ export interface Listing {
 }
 
 export async function listEntries(recordings: Recordings, options: ListOptions = {}): Promise<Listing> {
-  // An edit in place could bring any entry through a filter on its model or age.
-  const isFiltered = options.model || (options.newerThanMs ?? options.olderThanMs) !== undefined
-  const quick = isFiltered || options.text ? undefined : await pageOf(recordings, options, true)
-  const isRight = quick?.entries.every((entry) => isCurrent(recordings, entry))
-  const page = quick && isRight ? quick : await pageOf(recordings, options, false)
-  return { ...page, entries: page.entries.map(rowOf) }
-}
-
-async function pageOf(
-  recordings: Recordings,
-  options: ListOptions,
-  trustFolders: boolean,
-): Promise<Omit<Listing, 'entries'> & { entries: IndexedEntry[] }> {
   const { newerThanMs = Infinity, olderThanMs = -Infinity, text, offset = 0, limit = Infinity } = options
   const model = options.model?.toLowerCase()
-  const { entries, partial } = await indexEntries(recordings, { ...options, trustFolders })
+  const { entries, partial } = await indexEntries(recordings, options)
   const now = Date.now()
   let rows = entries
     .map((entry) => ({ entry, time: entry.recordedAt }))
@@ -71,7 +52,7 @@ async function pageOf(
     rows = rows.filter(({ entry }) => found.has(entry.id))
   }
   rows.sort((a, b) => b.time - a.time || (a.entry.id < b.entry.id ? 1 : -1))
-  const page = rows.slice(offset, offset + limit).map(({ entry }) => entry)
+  const page = rows.slice(offset, offset + limit).map(({ entry }) => rowOf(entry))
   return { total: entries.length, matching: rows.length, partial, entries: page }
 }
 
@@ -105,7 +86,7 @@ async function search(
   }
   const found = new Set<string>()
   let done = 0
-  await visitAll(ids, async (id) => {
+  await files.visit(ids, async (id) => {
     if (await matches(id)) found.add(id)
     onProgress?.(++done, ids.length)
   })

@@ -1,8 +1,18 @@
 // What a cache holds, added up in one pass that keeps no entry.
-import { stringOf } from '../../protocols/loose.ts'
-import { type CacheFiles, visitAll } from '../../recordings/files.ts'
+import { LRUCache } from 'lru-cache'
+import { bytesOf, type CacheFiles } from '../../recordings/files.ts'
 import type { Shelf } from '../../stores/store.ts'
-import { loadPrices } from '../costs/prices.ts'
+import { loadPrices, type Priced, priceOfAll } from '../costs/prices.ts'
+import { bandOf, measure, NO_AMOUNTS, type Sums } from '../costs/totals.ts'
+
+/** Prices change by the date, and some by the half hour. */
+const PRICE_PERIOD_MS = 1_800_000
+
+/** Entries that are priced alike. Looking up a price takes longer than reading an entry. */
+interface Batch extends Priced, Sums {
+  at: Date
+  sums: ModelStats
+}
 
 export interface ModelStats {
   /** Null for recorded tools, model listings, and entries that MAS wrote. */
@@ -41,24 +51,29 @@ export async function statsOf(files: CacheFiles, onProgress?: (done: number) => 
   const counts = { entries: 0, laterDraws: 0, foreign: 0, unreadable: 0 }
   const models = new Map<string | null, ModelStats>()
   let [size, oldest, newest] = [0, Infinity, -Infinity]
-  await visitAll(files.recordings.list(), async (listed) => {
-    const file = await files.entry(listed.id)
-    if (!file) return
+  const batches = new LRUCache<string, Batch>({
+    max: 2000,
+    dispose(batch) {
+      const dollars = priceOfAll(price, batch, batch.at)
+      if (dollars === undefined) batch.sums.unpriced += batch.calls
+      else batch.sums.dollars = (batch.sums.dollars ?? 0) + dollars
+    },
+  })
+  await files.visitEntries((_, file) => {
     counts.entries++
     onProgress?.(counts.entries)
-    size += listed.size
+    size += bytesOf(file)
     if (!('entry' in file)) {
       counts.unreadable++
       return
     }
-    const { draw, usage, protocol, timing, recordedAt } = file.entry
+    const { draw, usage, model, protocol, timing, recordedAt } = file.entry
     if (draw > 0) counts.laterDraws++
     if (file.kind === 'foreign') counts.foreign++
     const time = file.kind === 'ours' ? Date.parse(recordedAt) : NaN
     if (time < oldest) oldest = time
     if (time > newest) newest = time
 
-    const model = stringOf(file.entry.model)
     const sums = models.get(model ?? null) ?? noEntries(model ?? null)
     models.set(sums.model, sums)
     sums.entries++
@@ -66,15 +81,22 @@ export async function statsOf(files: CacheFiles, onProgress?: (done: number) => 
     sums.outputTokens += usage?.output ?? 0
     sums.ms += timing.totalMs
     const destination = file.kind === 'ours' ? String(file.request.destination) : ''
-    const dollars = usage && price({ destination, protocol, model }, usage, new Date(time || Date.now()))
-    if (dollars === undefined) sums.unpriced++
-    else sums.dollars = (sums.dollars ?? 0) + dollars
+    if (!usage) {
+      sums.unpriced++
+      return
+    }
+    const at = time || Date.now()
+    const name = `${Math.floor(at / PRICE_PERIOD_MS)} ${bandOf(usage)} ${protocol} ${model} ${destination}`
+    const batch = batches.get(name) ?? { destination, protocol, model, at: new Date(at), sums, ...NO_AMOUNTS }
+    batches.set(name, batch)
+    measure(batch, { usage })
   })
+  batches.clear()
   const [shared, damaged] = [await weigh(files, 'shared'), await weigh(files, 'damaged')]
   const dateOf = (time: number): string | null =>
     Number.isFinite(time) ? new Date(time).toISOString() : null
   return {
-    location: files.recordings.location,
+    location: files.location,
     ...counts,
     sharedFiles: shared.files,
     setAside: damaged.files,

@@ -4,6 +4,7 @@ import { isAbsolute } from 'node:path'
 import type { RequestRecord } from '../../key/request.ts'
 import { openRecordings } from '../../recordings/open.ts'
 import type { Recordings } from '../../recordings/recordings.ts'
+import { turnMemo } from '../entries/turn-memo.ts'
 import { readableRequest } from '../misses/nearest.ts'
 import type { LoggedCall } from './calls.ts'
 import { isAbridged } from './logged-requests.ts'
@@ -19,6 +20,8 @@ export interface CacheChoice {
 }
 
 export class RunCaches {
+  /** A turn's digest means the same in every cache. */
+  readonly memo = turnMemo()
   private readonly run: RunLog
   private readonly choice: CacheChoice
   private readonly found = new Map<string, Promise<Recordings | undefined>>()
@@ -45,8 +48,8 @@ export class RunCaches {
     // Every draw holds the same request.
     const stored =
       recordings &&
-      ((await readableRequest(recordings, id as string)) ??
-        (await readableRequest(recordings, call.key as string)))
+      ((await readableRequest(recordings, id as string, this.memo)) ??
+        (await readableRequest(recordings, call.key as string, this.memo)))
     // A part of a request would be compared as if it were the whole.
     return stored?.missing.length === 0 ? stored : undefined
   }

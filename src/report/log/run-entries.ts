@@ -1,7 +1,7 @@
 // Which of a cache's entries belong to a run, for the commands that remove or copy them.
 import { UsageError } from '../../errors.ts'
 import { entryId } from '../../recordings/entry.ts'
-import { type CacheFiles, visitAll } from '../../recordings/files.ts'
+import type { CacheFiles } from '../../recordings/files.ts'
 import { splitId } from '../../recordings/ids.ts'
 import type { PruneRules } from '../../recordings/prune-plan.ts'
 import { entriesUsed, entryIdOf, type RunLog, whyIncomplete } from './runs.ts'
@@ -16,15 +16,15 @@ async function locationOf(run: RunLog, files: CacheFiles): Promise<string> {
   const logged = loggedLocation(run, files)
   if (logged) return logged
   for (const { location, url } of run.file ? run.caches : []) {
-    if (url || files.recordings.location.includes('://')) continue
+    if (url || files.location.includes('://')) continue
     const ids = idsUsed(run, location)
     let found = 0
-    await visitAll(ids, async (id) => (await files.entry(id)) && found++)
+    await files.visit(ids, async (id) => (await files.entry(id)) && found++)
     if (found > 0 && found === ids.size) return location
   }
   const theirs = run.caches.map(({ location }) => location).join(' and ')
   throw new UsageError(
-    `The run ${run.id} used another cache, ${theirs}, and not ${files.recordings.location}. ` +
+    `The run ${run.id} used another cache, ${theirs}, and not ${files.location}. ` +
       'Give its --cache and --namespace, or name another run.',
   )
 }
@@ -59,7 +59,7 @@ export async function unusedRule(runs: RunLog[], files: CacheFiles): Promise<Pru
 /** The entries that a run recorded, less those that are gone or were recorded again after it. */
 export async function recordedBy(run: RunLog, files: CacheFiles): Promise<string[]> {
   const ids: string[] = []
-  await visitAll(entriesUsed(run, await locationOf(run, files)).stored, async (id) => {
+  await files.visit(entriesUsed(run, await locationOf(run, files)).stored, async (id) => {
     const file = await files.entry(id)
     if (file?.kind === 'ours' && Date.parse(file.entry.recordedAt) <= Date.parse(run.updatedAt)) ids.push(id)
   })

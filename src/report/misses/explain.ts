@@ -220,9 +220,9 @@ class Explainer {
       indexEntries(recordings, {
         env,
         onProgress,
-        trustFolders: true,
+        onlySketches: true,
         deadline: performance.now() + withinMs,
-      }).then((index) => new NearestSearch(recordings, index))
+      }).then((index) => new NearestSearch(recordings, index, this.caches.memo))
     this.searches.set(recordings, search)
     return search
   }

@@ -6,7 +6,6 @@ import { DamagedEntry, NewerFormat } from '../../recordings/entry.ts'
 import type { Recordings, StoredRequest, TurnMemo } from '../../recordings/recordings.ts'
 import type { EntryIndex, IndexedEntry } from '../entries/entry-index.ts'
 import { scorerFor } from '../entries/sketch.ts'
-import { turnMemo } from '../entries/turn-memo.ts'
 import { likeness } from './word-diff.ts'
 
 export interface Nearest {
@@ -18,20 +17,25 @@ export interface Nearest {
 const CANDIDATES = 8
 /** A candidate that scores this far below the best is not worth reading. */
 const SCORE_MARGIN = 3.5
+/** For a request of this many characters, candidates are read in turn, until one is very near. */
+const LARGE = 100_000
+const ONE_SMALL_CHANGE = 0.3
 const KEY_LENGTH = 64
 
 export class NearestSearch {
   readonly index: EntryIndex
   private readonly recordings: Recordings
-  private readonly memo = turnMemo()
+  private readonly memo: TurnMemo
   /** The misses of one run tend to have the same neighbours. */
-  private readonly requests = new LRUCache<string, Promise<StoredRequest | undefined>>({
-    max: 4 * CANDIDATES,
+  private readonly requests = new LRUCache<string, StoredRequest>({
+    maxSize: 4 * CANDIDATES * LARGE,
+    sizeCalculation: lengthOf,
   })
 
-  constructor(recordings: Recordings, index: EntryIndex) {
+  constructor(recordings: Recordings, index: EntryIndex, memo: TurnMemo) {
     this.recordings = recordings
     this.index = index
+    this.memo = memo
   }
 
   async find(
@@ -39,10 +43,12 @@ export class NearestSearch {
     isEligible: (entry: IndexedEntry) => boolean,
   ): Promise<Nearest | undefined> {
     const candidates = this.candidates(sent, isEligible)
-    const requests = await Promise.all(candidates.map(({ id }) => this.requestOf(id)))
+    const isLarge = lengthOf(sent) > LARGE
+    const read = isLarge ? [] : await Promise.all(candidates.map(({ id }) => this.requestOf(id)))
     let best: (Nearest & { distance: number }) | undefined
     for (const [i, entry] of candidates.entries()) {
-      const request = requests[i]
+      if (isLarge && best && best.distance < ONE_SMALL_CHANGE) break
+      const request = isLarge ? await this.requestOf(entry.id) : read[i]
       if (!request) continue
       const differences = differencesOf(request, sent)
       const distance = distanceOf(differences)
@@ -55,8 +61,8 @@ export class NearestSearch {
     return best
   }
 
-  requestOf(id: string): Promise<StoredRequest | undefined> {
-    const request = this.requests.get(id) ?? readableRequest(this.recordings, id, this.memo)
+  private async requestOf(id: string): Promise<StoredRequest | undefined> {
+    const request = this.requests.get(id) ?? (await readableRequest(this.recordings, id, this.memo))
     this.requests.set(id, request)
     return request
   }
@@ -78,6 +84,10 @@ export class NearestSearch {
     }
     return top.filter(({ score }) => score >= (top[0]?.score ?? 0) - SCORE_MARGIN).map(({ entry }) => entry)
   }
+}
+
+function lengthOf({ destination, fields, messages }: RequestRecord): number {
+  return [...fields, ...messages].reduce((sum, { text }) => sum + text.length, destination.length + 1)
 }
 
 /** Undefined for an entry that is gone or unreadable. An outage still rejects. */
