@@ -15,12 +15,14 @@ import OpenAI from 'openai'
 import { describe, expect, test, vi } from 'vitest'
 import {
   anthropic,
+  contentsOf,
   type Provider,
   reprise,
   runCalls,
   serve,
   startProvider,
   type Turn,
+  tempDir,
 } from '../support/index.ts'
 import { ask, cacheStep, keyOf, pipeline, project, proxyAt, readJson, sha256, textOf } from './support.ts'
 
@@ -373,6 +375,45 @@ describe('the file', () => {
       const { answers } = await runCalls([talk, ask('Q'), ask('R')], { cwd, provider, args })
       expect(answers.map(textOf)).toEqual(recorded.map(textOf))
       expect((await reprise(['verify', ...FILE], { cwd })).status).toBe(0)
+    })
+
+    test('after our exit loses no answer: the next miss says how to put them back', async () => {
+      const cwd = withFile(old)
+      const options = { cwd, provider: await startProvider(), args: FILE }
+      const strict = { ...options, args: [...FILE, '--mode', 'strict'] }
+      const talk = ask(['user', 'assistant', 'user'].map((role) => ({ role, text: role }) as Turn))
+      const recorded = []
+      for (const call of [talk, ask('Q')])
+        recorded.push(textOf((await runCalls([call], options)).answers[0]!))
+      save(cwd, { ...old, [keyOf('M')]: 'one' })
+      await reprise(['ls', ...FILE], { cwd })
+
+      // The same bytes come of deleting both and then running MAS.
+      const missed = await runCalls([talk, ask('Q')], strict)
+      expect(missed.answers.map(({ status }) => status)).toEqual([400, 400])
+      const [, ...paths] = /reprise copy --replace "(.+)" "(.+)"/.exec(missed.stderr)!
+      expect((await reprise(['copy', '--replace', ...paths], { cwd })).status).toBe(0)
+      const replayed = await runCalls([talk, ask('Q'), ask('M'), ask('New')], strict)
+      expect(replayed.answers.slice(0, 3).map(textOf)).toEqual([...recorded, 'one'])
+      expect(replayed.stderr).not.toContain('MAS has saved')
+    })
+
+    test.each([
+      ['an entry', (cwd: string) => save(cwd, old)],
+      ['the file', (cwd: string) => rmSync(join(cwd, 'cache.json'))],
+    ])('is not the deletion of %s, of which no copy stays', async (_, remove) => {
+      const [cwd, state] = [withFile(old), tempDir()]
+      const options = {
+        cwd,
+        env: { REPRISE_STATE_DIR: state },
+        provider: await startProvider([{ text: 'marker' }]),
+      }
+      const copies = () => Object.values(contentsOf(join(state, 'mas'))).join()
+      await runCalls([ask('Q')], { ...options, args: FILE })
+      expect(copies()).toContain('marker')
+      remove(cwd)
+      const { stderr } = await runCalls([ask('Q')], { ...options, args: [...FILE, '--mode', 'strict'] })
+      expect(stderr + copies()).not.toMatch(/MAS has saved|marker/)
     })
 
     test.each([

@@ -1,7 +1,8 @@
 // A MAS cache file in memory. Values stay JSON text, so that what we did not change is written back as it was.
+import { readFileSync } from 'node:fs'
 import { isDigest } from '../../key/digest.ts'
 import { objectOf } from '../../protocols/loose.ts'
-import { decodeEntry } from '../entry.ts'
+import { decodeEntry, fileText } from '../entry.ts'
 import { splitId } from '../ids.ts'
 import { indentedJson, membersOf, objectText } from './json-text.ts'
 import { toMasEntry } from './mas-entry.ts'
@@ -12,11 +13,20 @@ const OURS = '_reprise'
 const SHARED = '_reprise_shared'
 const PREVIEW = '_preview'
 
+/** One of our answers. It never displaces an entry that MAS wrote. */
+export interface Put {
+  id: string
+  /** The MAS key, or else our own. */
+  under: string
+  /** The entry. */
+  text: string
+  preview?: string | undefined
+}
+
 /** One step of the journal. Removals come first. */
 export interface Change {
   remove?: string[]
-  /** `under` is the MAS key, or else our own. `text` is the entry. It never displaces one that MAS wrote. */
-  put?: { id: string; under: string; text: string; preview?: string | undefined }
+  put?: Put
   shared?: [digest: string, text: string][]
 }
 
@@ -69,6 +79,8 @@ function splitAnyJson(text: string): Member[] {
   return [...membersOf(text)].map(([key, written]) => memberOf(key, written))
 }
 
+export const readContents = (path: string): Contents => new Contents(fileText(readFileSync(path)))
+
 export class Contents {
   readonly shared = new Map<string, string>()
   /** In the file's order. A string is an entry that we did not write. */
@@ -109,6 +121,10 @@ export class Contents {
   /** The id of each of our answers, with the key that it stands under. */
   places(): ReadonlyMap<string, string> {
     return this.homes
+  }
+
+  puts(): Put[] {
+    return [...this.homes].map(([id, under]) => ({ id, under, text: this.answer(id) as string }))
   }
 
   /** The ids of our answers, and the keys of MAS's. */

@@ -7,10 +7,10 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, messageOf, UsageError } from '../../errors.ts'
 import { claimFile } from '../../stores/file-claim.ts'
 import type { Claim } from '../../stores/store.ts'
-import { fileText } from '../entry.ts'
-import { type Change, Contents } from './contents.ts'
+import { type Change, Contents, type Put, readContents } from './contents.ts'
 import { Journal, stampOf, statOf } from './journal.ts'
-import { type Put, savedOver } from './rescue.ts'
+import { savedOver } from './rescue.ts'
+import { Spare } from './spare.ts'
 
 const LOCK_RETRY_MS = 3
 const MOST_ATTEMPTS = 20
@@ -25,6 +25,7 @@ const foldAllAtExit = (): void => unfolded.forEach((file) => file.foldIfFree())
 
 export class JournaledFile {
   readonly path: string
+  readonly spare: Spare
   private readonly scratch: string
   private contents = new Contents('')
   private journal: Journal
@@ -42,6 +43,7 @@ export class JournaledFile {
     this.path = fs.existsSync(path) ? fs.realpathSync(path) : resolve(path)
     // Not FILE.tmp, which other programs take for their own drafts.
     this.scratch = `${this.path}.reprise-tmp`
+    this.spare = new Spare(this.path)
     this.journal = new Journal(`${this.path}.journal`)
   }
 
@@ -49,17 +51,20 @@ export class JournaledFile {
   current(): Contents {
     // In this order: a fold replaces the file before it removes the journal.
     if (!this.journal.changed && stampOf(statOf(this.path)) === this.stamp) return this.contents
-    for (;;) {
-      const stats = statOf(this.path)
+    const before = this.contents
+    let stats: fs.Stats | undefined
+    do {
+      stats = statOf(this.path)
       if (stampOf(stats) !== this.stamp) this.load(stats)
       // Deleting the file deletes all its entries, those in the journal too.
-      if (!stats) return this.contents
+      if (!stats) break
       const changes = this.orRefuse(this.journal.path, () => this.journal.readOn())
       if (!changes) this.stamp = undefined
       for (const change of changes ?? []) this.contents.apply(change)
       // Another process may have folded between our look at the file and our look at the journal.
-      if (stampOf(statOf(this.path)) === this.stamp) return this.contents
-    }
+    } while (stampOf(statOf(this.path)) !== this.stamp)
+    if (this.contents !== before) this.spare.compare(this.contents, stats)
+    return this.contents
   }
 
   claim(name: string): Claim | undefined {
@@ -156,10 +161,7 @@ export class JournaledFile {
 
   private load(stats: fs.Stats | undefined): void {
     const before = this.contents
-    this.contents = this.orRefuse(
-      this.path,
-      () => new Contents(stats ? fileText(fs.readFileSync(this.path)) : ''),
-    )
+    this.contents = stats ? this.orRefuse(this.path, () => readContents(this.path)) : new Contents('')
     this.startFrom(stats)
     const isUnsaved = this.rescued.length > 0
     this.rescued = stats ? savedOver(this.puts.values(), before, this.contents, isUnsaved) : []
@@ -197,6 +199,7 @@ export class JournaledFile {
       // Its own name, since a fold that takes seconds can lose the lock to another.
       const draft = join(this.scratch, randomUUID() + DRAFT)
       fs.writeFileSync(draft, contents.print(), { mode: 0o600, flush: true })
+      this.spare.keep(draft)
       const stats = statOf(this.path)
       if (!stats || stampOf(stats) !== this.stamp || this.journal.changed) return false
       fs.chmodSync(draft, stats.mode)

@@ -158,6 +158,10 @@ export class MasRecordings implements Recordings {
     )
   }
 
+  async warning(): Promise<string | undefined> {
+    return this.file.spare.warning()
+  }
+
   close(): Promise<void> {
     return this.file.close()
   }

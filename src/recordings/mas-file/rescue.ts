@@ -2,9 +2,7 @@
 // in between, and must be told from a user's deletion, which is to stand.
 import { isDeepStrictEqual } from 'node:util'
 import { objectOf } from '../../protocols/loose.ts'
-import type { Change, Contents } from './contents.ts'
-
-export type Put = NonNullable<Change['put']>
+import type { Change, Contents, Put } from './contents.ts'
 
 /** The changes that give `after` those of `puts` that MAS has saved over, now or (`isUnsaved`) just before. */
 export function savedOver(
