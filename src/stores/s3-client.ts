@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto'
 import http from 'node:http'
 import https from 'node:https'
-import { AwsV4Signer } from 'aws4fetch'
+import aws4 from 'aws4'
 import { agentFor } from '../agents.ts'
 import { messageOf, UsageError } from '../errors.ts'
 import { Hiccup } from './backend.ts'
@@ -39,8 +39,10 @@ const REMEDIES: Record<string, string> = {
 const PASSING_CODES = new Set(['ConditionalRequestConflict', 'RequestTimeout', 'RequestTimeTooSkewed'])
 
 export class S3Client {
-  private readonly base: string
-  private readonly signing
+  private readonly base: URL
+  private readonly region: string
+  private readonly credentials: aws4.Credentials
+  private agent: http.Agent | undefined
   private readonly open = new Map<http.ClientRequest, string | undefined>()
   /** The server's time less `performance.now()`. A run or a test may have moved `Date`. */
   private clockOffset = performance.timeOrigin
@@ -52,10 +54,10 @@ export class S3Client {
       const remedy = '`aws configure export-credentials --format env` prints those of a profile.'
       throw new UsageError(`An s3:// cache needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. ${remedy}`)
     }
-    const region = variable('AWS_REGION') ?? variable('AWS_DEFAULT_REGION') ?? 'us-east-1'
-    const sessionToken = variable('AWS_SESSION_TOKEN')
-    this.signing = { accessKeyId, secretAccessKey, sessionToken, region, service: 's3', cache: new Map() }
-    this.base = bucketUrl(bucket, region, variable('AWS_ENDPOINT_URL_S3') ?? variable('AWS_ENDPOINT_URL'))
+    this.credentials = { accessKeyId, secretAccessKey, sessionToken: variable('AWS_SESSION_TOKEN') }
+    this.region = variable('AWS_REGION') ?? variable('AWS_DEFAULT_REGION') ?? 'us-east-1'
+    const endpoint = variable('AWS_ENDPOINT_URL_S3') ?? variable('AWS_ENDPOINT_URL')
+    this.base = new URL(bucketUrl(bucket, this.region, endpoint))
   }
 
   async send(request: S3Request): Promise<S3Reply> {
@@ -82,18 +84,21 @@ export class S3Client {
   }
 
   private async exchange({ method, path, headers, body, name }: S3Request): Promise<S3Reply> {
-    const digest = createHash('sha256').update(body ?? '')
-    const signed = await new AwsV4Signer({
-      ...this.signing,
-      method,
-      url: this.base + path,
-      headers: { ...headers, 'x-amz-content-sha256': digest.digest('hex') },
-      datetime: new Date(this.clockOffset + performance.now()).toISOString().replace(/[:-]|\.\d+/g, ''),
-    }).sign()
-    const { url } = signed
-    const options = { method, headers: Object.fromEntries(signed.headers), agent: await agentFor(url) }
+    const { base, region } = this
+    this.agent ??= await agentFor(base)
+    const now = new Date(this.clockOffset + performance.now())
+    const ours = {
+      // Given the body, the signer would call it a form.
+      'x-amz-content-sha256': createHash('sha256')
+        .update(body ?? '')
+        .digest('hex'),
+      'x-amz-date': now.toISOString().replace(/[:-]|\.\d+/g, ''),
+    }
+    const unsigned = { service: 's3', region, host: base.host, method, path: base.pathname + path }
+    const signed = aws4.sign({ ...unsigned, headers: { ...headers, ...ours } }, this.credentials)
+    const options = { method, path: signed.path, headers: signed.headers, agent: this.agent }
     return new Promise((resolve, reject) => {
-      const request = (url.protocol === 'https:' ? https : http).request(url, options, (response) => {
+      const request = (base.protocol === 'https:' ? https : http).request(base, options, (response) => {
         const chunks: Buffer[] = []
         response.on('data', (chunk: Buffer) => chunks.push(chunk)).on('error', reject)
         response.on('end', () => {
