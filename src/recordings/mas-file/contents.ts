@@ -1,10 +1,10 @@
 // A MAS cache file in memory. Values stay JSON text, so that what we did not change is written back as it was.
-import { readFileSync } from 'node:fs'
+import * as fs from 'node:fs'
 import { isDigest } from '../../key/digest.ts'
 import { objectOf } from '../../protocols/loose.ts'
 import { decodeEntry, fileText } from '../entry.ts'
 import { splitId } from '../ids.ts'
-import { indentedJson, membersOf, objectText } from './json-text.ts'
+import { indentedJson, membersOf, objectPieces, objectText } from './json-text.ts'
 import { toMasEntry } from './mas-entry.ts'
 
 /** The member of an entry that holds our exact answers, by id. MAS ignores it. */
@@ -12,6 +12,7 @@ const OURS = '_reprise'
 /** The top-level member for turns and tool lists that several requests share. No MAS key spells it. */
 const SHARED = '_reprise_shared'
 const PREVIEW = '_preview'
+const WRITE_LENGTH = 2 ** 16
 
 /** One of our answers. It never displaces an entry that MAS wrote. */
 export interface Put {
@@ -79,7 +80,7 @@ function splitAnyJson(text: string): Member[] {
   return [...membersOf(text)].map(([key, written]) => memberOf(key, written))
 }
 
-export const readContents = (path: string): Contents => new Contents(fileText(readFileSync(path)))
+export const readContents = (path: string): Contents => new Contents(fileText(fs.readFileSync(path)))
 
 export class Contents {
   readonly shared = new Map<string, string>()
@@ -151,15 +152,34 @@ export class Contents {
     this.homes.set(id, under)
   }
 
+  /** Writes piece by piece: the whole text would double the memory that a file with images takes. */
+  saveAs(path: string): void {
+    const descriptor = fs.openSync(path, 'w', 0o600)
+    try {
+      let text = ''
+      for (const piece of this.pieces()) {
+        if (text.length + piece.length > WRITE_LENGTH) {
+          fs.writeFileSync(descriptor, text)
+          text = ''
+        }
+        text += piece
+      }
+      fs.writeFileSync(descriptor, text)
+      fs.fsyncSync(descriptor)
+    } finally {
+      fs.closeSync(descriptor)
+    }
+  }
+
   /** The whole file. Shared parts that no entry needs any more are left out. */
-  print(): string {
+  pieces(): Iterable<string> {
     const members = [...this.entries].map(([key, entry]): [string, string] => [
       key,
       typeof entry === 'string' ? entry : (entry.written ??= this.printSlot(key)),
     ])
     this.dropUnusedShared(members.map(([, text]) => text))
-    if (this.shared.size > 0) members.push([SHARED, objectText(this.shared, 1)])
-    return objectText(members, 0)
+    const shared = this.shared.size > 0 ? [[SHARED, objectPieces(this.shared, 1)] as const] : []
+    return objectPieces([...members, ...shared], 0)
   }
 
   private partsAt(key: string | undefined): Slot['parts'] {

@@ -198,7 +198,7 @@ export class JournaledFile {
     if (this.journal.size > 0 || this.rescued.length > 0) {
       // Its own name, since a fold that takes seconds can lose the lock to another.
       const draft = join(this.scratch, randomUUID() + DRAFT)
-      fs.writeFileSync(draft, contents.print(), { mode: 0o600, flush: true })
+      contents.saveAs(draft)
       this.spare.keep(draft)
       const stats = statOf(this.path)
       if (!stats || stampOf(stats) !== this.stamp || this.journal.changed) return false

@@ -39,11 +39,21 @@ export function membersOf(text = ''): Map<string, string> {
   return members
 }
 
+type Members = Iterable<readonly [name: string, text: string | Iterable<string>]>
+
 /** Joins members whose values are JSON text, as they stand at this depth of a file indented by two. */
-export function objectText(members: Iterable<readonly [string, string]>, depth: number): string {
+export const objectText = (members: Members, depth: number): string =>
+  [...objectPieces(members, depth)].join('')
+
+export function* objectPieces(members: Members, depth: number): Generator<string> {
   const indent = `\n${'  '.repeat(depth)}`
-  const lines = [...members].map(([name, text]) => `${indent}  ${ascii(JSON.stringify(name))}: ${text}`)
-  return lines.length > 0 ? `{${lines.join(',')}${indent}}` : '{}'
+  let before = '{'
+  for (const [name, text] of members) {
+    yield `${before}${indent}  ${ascii(JSON.stringify(name))}: `
+    yield* typeof text === 'string' ? [text] : text
+    before = ','
+  }
+  yield before === '{' ? '{}' : `${indent}}`
 }
 
 export function ascii(text: string): string {
@@ -63,7 +73,8 @@ function* tokensOf(text: string): Generator<string> {
     const [token] = match
     if (token === '"') {
       next.lastIndex = stringEnd(text, match.index)
-      yield JSON.stringify(JSON.parse(text.slice(match.index, next.lastIndex)))
+      const written = text.slice(match.index, next.lastIndex)
+      yield written.includes('\\') ? JSON.stringify(JSON.parse(written)) : written
     } else {
       yield /^-?\d+[.eE]/.test(token) ? pythonFloat(Number(token)) : token
     }

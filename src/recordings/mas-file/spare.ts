@@ -47,7 +47,7 @@ export class Spare {
       if (changes.length > 0) {
         const lost = statOf(this.untold) ? readContents(this.untold) : new Contents('')
         for (const change of [{ shared: [...before.shared] }, ...changes]) lost.apply(change)
-        replacePrivateFile(this.untold, lost.print())
+        replacePrivateFile(this.untold, [...lost.pieces()].join(''))
       }
       // A newer spare is of a fold that is under way.
       if (changes.length > 0 || kept.mtimeMs < stats.mtimeMs) this.keep(this.file)
