@@ -44,9 +44,10 @@ export class Commands {
   /** Starts the inspector and asks it for `paths` in turn. The time is from its start to the last answer. */
   async ui(flags, paths) {
     const child = this.#start(['ui', ...flags, '--port', '0', '--json'])
-    const { url } = JSON.parse(await child.firstOutput())
+    const { url, link } = JSON.parse(await child.firstOutput())
+    const headers = { authorization: `Bearer ${new URL(link).hash.slice(1)}` }
     for (const path of paths) {
-      const response = await fetch(`${url}/api${path}`)
+      const response = await fetch(`${url}/api${path}`, { headers })
       const body = Buffer.from(await response.arrayBuffer())
       if (!response.ok) throw new Error(`the inspector refused ${path}: ${body}`)
     }

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { delimiter, join } from 'node:path'
 import { chromium } from 'playwright-core'
 import { interleave, median } from '../lib/measure.mjs'
-import { CLI, freePort, runNode, startNode, TIME_LIMIT_MS, untilListening } from '../lib/processes.mjs'
+import { CLI, runNode, startNode, TIME_LIMIT_MS } from '../lib/processes.mjs'
 import { reprise } from '../targets/proxies.mjs'
 import { standardWorkloads } from '../workloads/standard.mjs'
 
@@ -62,8 +62,8 @@ async function record(bench, env) {
 
 /** Until a frame has been drawn that holds the text `shown`. */
 async function timeView(bench, { browser, env, store, path, shown }) {
-  const [page, port] = await Promise.all([browser.newPage(), freePort()])
-  const args = [...bench.profileArgs('inspector'), CLI, 'ui', '--cache', store, '--port', `${port}`]
+  const page = await browser.newPage()
+  const args = [...bench.profileArgs('inspector'), CLI, 'ui', '--cache', store, '--port', '0', '--json']
   const drawn = page.waitForEvent('console', {
     predicate: (line) => line.text() === 'drawn',
     timeout: TIME_LIMIT_MS,
@@ -77,8 +77,9 @@ async function timeView(bench, { browser, env, store, path, shown }) {
   }, shown)
   const server = startNode(args, { env })
   try {
-    await untilListening(server, port)
-    await Promise.all([page.goto(`http://127.0.0.1:${port}${path}`, { waitUntil: 'commit' }), drawn])
+    const { url, link } = JSON.parse(await server.firstOutput())
+    const token = process.platform === 'linux' ? '' : new URL(link).hash
+    await Promise.all([page.goto(url + path + token, { waitUntil: 'commit' }), drawn])
     return performance.now() - server.startedAt
   } finally {
     await Promise.all([page.close(), server.stop()])

@@ -23,11 +23,14 @@ async function ui(flags: CacheFlags & { port?: string }): Promise<void> {
   await withCache(flags, async (files) => {
     const inspector = await startInspector(files, port)
     const stopped = new Promise((resolve) => process.once('SIGINT', resolve).once('SIGTERM', resolve))
-    const { url } = inspector
+    const { url, link, needsLink } = inspector
     const { location } = files
-    if (flags.json) printJson({ url, location })
-    else
-      process.stderr.write(`reprise: the inspector is at ${url} (${oneLine(location)}). Ctrl-C stops it.\n`)
+    const lines = [
+      `reprise: the inspector is at ${needsLink ? link : url} (${oneLine(location)}). Ctrl-C stops it.\n`,
+      needsLink ? '' : `  A browser under another account needs the token: ${link}\n`,
+    ]
+    if (flags.json) printJson({ url, link, location })
+    else process.stderr.write(lines.join(''))
     await stopped
     inspector.close()
   })

@@ -13,18 +13,26 @@ import type { CacheFiles } from '../recordings/files.ts'
 import { loadPrices } from '../report/costs/prices.ts'
 import { api } from './api.ts'
 import { guard } from './guard.ts'
+import { Owner } from './owner.ts'
 
 const HOST = '127.0.0.1'
 export const USUAL_PORT = 7412
 
 export interface Inspector {
   url: string
+  /** With the token, which lets in whoever has it. */
+  link: string
+  /** Whether even the owner needs the link. */
+  needsLink: boolean
   close(): void
 }
 
 /** Without a port it takes the usual one, or a free one if that is in use. */
 export async function startInspector(files: CacheFiles, port?: number): Promise<Inspector> {
-  const server = createServer(getRequestListener(appFor(files).fetch, { overrideGlobalObjects: false }))
+  const owner = new Owner()
+  const server = createServer(
+    getRequestListener(appFor(files, owner).fetch, { overrideGlobalObjects: false }),
+  )
   const listen = (on: number): Promise<unknown> => once(server.listen(on, HOST), 'listening')
   await listen(port ?? USUAL_PORT).catch((error: unknown) => {
     if (port === undefined) return listen(0)
@@ -32,14 +40,17 @@ export async function startInspector(files: CacheFiles, port?: number): Promise<
     throw new UsageError(`Cannot listen on port ${port}: ${cause}. Leave --port out to get a free one.`)
   })
 
+  const url = `http://${HOST}:${(server.address() as AddressInfo).port}`
   return {
-    url: `http://${HOST}:${(server.address() as AddressInfo).port}`,
+    url,
+    link: `${url}/#${owner.token}`,
+    needsLink: !owner.isRecognised,
     close: () => server.close().closeAllConnections(),
   }
 }
 
-function appFor(files: CacheFiles): Hono {
-  const app = new Hono().use(guard).route('/api', api(files))
+function appFor(files: CacheFiles, owner: Owner): Hono {
+  const app = new Hono().use(guard(owner)).route('/api', api(files))
   const folder = join(dirname(createRequire(import.meta.url).resolve('llm-reprise/register')), 'inspector')
   for (const name of readdirSync(folder)) {
     const text = readFileSync(join(folder, name), 'utf8')

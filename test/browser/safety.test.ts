@@ -1,6 +1,9 @@
+import { spawnSync } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
+import { connect } from 'node:net'
 import { join } from 'node:path'
+import { pipeline } from 'node:stream'
 import { expect, test } from 'vitest'
 import { entryFiles, listen, openaiChat, reprise, send } from '../support/index.ts'
 import { expectText, newPage, newProject } from './support.ts'
@@ -110,6 +113,51 @@ test('a foreign Host or Origin is refused', async () => {
     headers: { host: `localhost:${port}`, origin: `http://localhost:${port}` },
   })
   expect(own.text).toContain('A private prompt')
+})
+
+test.runIf(process.getuid?.() === 0)(
+  'another account can neither read nor delete without the token',
+  async () => {
+    const { url, link, entry, cache } = await oneEntry()
+    const script = `
+    const [to, method, token] = process.argv.slice(1)
+    fetch(to, { method, headers: { authorization: 'Bearer ' + token } }).then(({ status }) => console.log(status))`
+    const asNobody = (method: string, token: string) => {
+      const options = { uid: 65534, cwd: '/', env: {} }
+      return Number(
+        spawnSync(process.execPath, ['-e', script, '--', url + entry, method, token], options).stdout,
+      )
+    }
+    for (const method of ['GET', 'DELETE'])
+      for (const token of ['', 'x'.repeat(32)]) expect(asNobody(method, token)).toBe(401)
+    expect(entryFiles(cache)).toHaveLength(1)
+    expect(asNobody('GET', new URL(link).hash.slice(1))).toBe(200)
+  },
+)
+
+test('a browser whose account is not known gets in by the link, and stays in', async () => {
+  const { url, link, recorded } = await oneEntry()
+  // A forwarded port, whose connections come from another loopback address.
+  const forwarder = await listen(
+    createServer()
+      .removeAllListeners('connection')
+      .on('connection', (client) => {
+        const server = connect({
+          host: '127.0.0.1',
+          port: Number(new URL(url).port),
+          localAddress: '127.0.0.2',
+        })
+        pipeline(client, server, client, () => {})
+      }),
+  )
+  const { page } = await newPage()
+  await page.goto(forwarder.url)
+  await expectText(page.getByRole('alert')).toContain('Open the whole link')
+  await page.goto(link.replace(url, forwarder.url))
+  await expectText(page.locator('tbody')).toContain(recorded.id)
+  expect(page.url()).not.toContain('#')
+  await page.goto(`${forwarder.url}${recorded.path}/calls/1`)
+  await expectText(page.locator('.transcript')).toContain('A private prompt')
 })
 
 test('an address never names a file, and a wrong one gets a clear error', async () => {

@@ -61,7 +61,8 @@ export async function newProject(script?: Script, cacheArgs: string[] = []) {
     },
     async ui() {
       const process = startReprise(['ui', '--port', '0', ...cacheArgs], options)
-      return { ...process, url: (await process.printed(/is at (http:\S+)/))[1]! }
+      const [link, url] = await process.printed(/(http:\S+)\/#\S+(?=\s)/)
+      return { ...process, url: url!, link }
     },
   }
 }

@@ -7,6 +7,8 @@ const MOST_KEPT = 30
 const LONGEST_KEPT = 500_000
 const UNREACHABLE = 'The inspector does not answer. Start it again with `reprise ui`.'
 
+const TOKEN = 'reprise-token'
+
 export interface Loaded<Data> {
   data?: Data | undefined
   error?: string | undefined
@@ -19,9 +21,20 @@ export function wasLoaded(path: string): boolean {
   return recent.has(path)
 }
 
+/** Moves the link's token out of the address. Unlike a cookie, this store is closed to servers on other ports. */
+export function keepToken(): void {
+  const token = /^#([\w-]{32})$/.exec(location.hash)?.[1]
+  if (!token) return
+  localStorage.setItem(TOKEN, token)
+  history.replaceState(null, '', location.pathname + location.search)
+}
+
 export async function ask(path: string, init: RequestInit): Promise<string> {
   if (init.method) recent.clear()
-  const response = await fetch(`/api${path}`, init).catch(() => Promise.reject(new Error(UNREACHABLE)))
+  const headers = { authorization: `Bearer ${localStorage.getItem(TOKEN) ?? ''}` }
+  const response = await fetch(`/api${path}`, { ...init, headers }).catch(() =>
+    Promise.reject(new Error(UNREACHABLE)),
+  )
   if (!response.ok) throw new Error(((await response.json()) as { error: string }).error)
   const text = await response.text()
   recent.delete(path)

@@ -1,6 +1,7 @@
 import { render, type VNode } from 'preact'
 import { useRef } from 'preact/hooks'
 import { go, queryValue, useAddress, withQuery } from './address.ts'
+import { keepToken } from './data.ts'
 import { KEYS, onKey } from './keyboard.ts'
 import { Empty, Notice } from './parts/common.tsx'
 import { CallView } from './views/call.tsx'
@@ -115,5 +116,7 @@ function applyTheme(): void {
 }
 
 applyTheme()
+keepToken()
+addEventListener('hashchange', keepToken)
 addEventListener('keydown', onKey)
 render(<App />, document.body.appendChild(document.createElement('div')))
