@@ -1,4 +1,4 @@
-// The page's data. Each route hands on what the reading commands use.
+// The page's data. Each route hands on what the reading commands use, and loads that only when asked.
 import type { Context } from 'hono'
 import { Hono } from 'hono/tiny'
 import { messageOf, RepriseError, UsageError } from '../errors.ts'
@@ -6,8 +6,6 @@ import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
 import type { CacheFiles } from '../recordings/files.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import { removeEntries } from '../recordings/remove.ts'
-import { conversationOf, showEntry } from '../report/entries/conversation.ts'
-import { listEntries } from '../report/entries/listing.ts'
 import { type LoggedCall, wasStored } from '../report/log/calls.ts'
 import { RunCaches } from '../report/log/run-caches.ts'
 import { entryIdOf, type RunLog } from '../report/log/runs.ts'
@@ -69,6 +67,7 @@ export function api(files: CacheFiles): Hono {
   })
 
   get<CallData>(CALL, async (c) => {
+    const { conversationOf } = await import('../report/entries/conversation.ts')
     const run = runOf(c)
     const calls = run.calls()
     const at = calls.findIndex(({ number }) => number === Number(c.req.param('number')))
@@ -108,6 +107,7 @@ export function api(files: CacheFiles): Hono {
   })
 
   get<EntriesData>('/entries', async (c) => {
+    const { listEntries } = await import('../report/entries/listing.ts')
     const { text, model } = c.req.query()
     const offset = offsetOf(c)
     return { cache, offset, ...(await listEntries(recordings, { text, model, offset, limit: PAGE_SIZE })) }
@@ -140,6 +140,7 @@ function notFound(message: string): RepriseError {
 type Found = Pick<EntryData, 'entry' | 'problem'>
 
 async function entryIn(recordings: Recordings, id: string): Promise<Found> {
+  const { showEntry } = await import('../report/entries/conversation.ts')
   try {
     return { entry: await showEntry(recordings, id) }
   } catch (error) {

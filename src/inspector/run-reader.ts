@@ -1,7 +1,9 @@
 // An open page asks again every second, so what was read from a run is kept until its log changes.
 import { LRUCache } from 'lru-cache'
+import type { RequestRecord } from '../key/request.ts'
+import { directoryOf } from '../recordings/visit.ts'
 import { promptOf } from '../report/entries/prompt.ts'
-import type { LoggedCall } from '../report/log/calls.ts'
+import { type LoggedCall, wasStored } from '../report/log/calls.ts'
 import { MOST_LOGS } from '../report/log/log-files.ts'
 import { type CacheChoice, RunCaches } from '../report/log/run-caches.ts'
 import { listRuns, type RunLog, type RunSummary, readRunById } from '../report/log/runs.ts'
@@ -51,7 +53,7 @@ export class RunReader {
     for (const call of calls) {
       const { key = '', cache } = call
       if (!this.prompts.has(key) && !(call.kind === 'hit' && unreachable.has(cache))) {
-        const request = await caches.requestOf(call).catch(() => void unreachable.add(cache))
+        const request = await requestOf(call, caches).catch(() => void unreachable.add(cache))
         if (request) this.prompts.set(key, promptOf(request, PROMPT_LENGTH) ?? '')
       }
       rows.push({ ...call, prompt: this.prompts.get(key) })
@@ -59,6 +61,13 @@ export class RunReader {
     await caches.close()
     return rows
   }
+}
+
+/** A page's worth of files is quicker to read than a long run's log of requests. */
+async function requestOf(call: LoggedCall, caches: RunCaches): Promise<RequestRecord | undefined> {
+  const recordings = wasStored(call) && (await caches.of(call).catch(() => undefined))
+  const stored = recordings && directoryOf(recordings) && (await caches.storedRequestOf(call))
+  return stored || caches.requestOf(call)
 }
 
 function versionOf({ updatedAt, state, totals }: RunSummary): string {

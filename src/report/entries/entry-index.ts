@@ -19,8 +19,8 @@ import { turnMemo } from './turn-memo.ts'
 /** Part of the file's name. Change it with the rows or the sketch. */
 const VERSION = 3
 const MOST_INDEXES = 16
-/** Fewer entries are read about as fast as their index. */
-const SMALLEST_KEPT = 20
+/** A smaller cache that is read as quickly needs no index, and should not push out another's. */
+const WORTH_KEEPING = { entries: 20, ms: 50 }
 /** An index is held in memory, so a larger cache is indexed in part. */
 const MOST_ENTRIES = 500_000
 const EXCERPT_LENGTH = 200
@@ -121,6 +121,7 @@ export async function indexEntries(recordings: Recordings, options: IndexOptions
   const { entries, unread, isListed } = await compare(recordings, rows, options)
   const known = entries.length
   const memo = turnMemo()
+  const startedAt = performance.now()
   let done = 0
   try {
     await visitAll(recordings, unread, async (listed) => {
@@ -132,7 +133,9 @@ export async function indexEntries(recordings: Recordings, options: IndexOptions
     })
   } finally {
     const isStale = entries.length > known || (isListed && known < rows.size)
-    if (isStale && (rows.size > 0 || entries.length >= SMALLEST_KEPT)) save(folder, path, entries)
+    const isWorthIt =
+      entries.length >= WORTH_KEEPING.entries || performance.now() - startedAt > WORTH_KEEPING.ms
+    if (isStale && (rows.size > 0 || isWorthIt)) save(folder, path, entries)
   }
   return { entries, partial: !isListed || done < unread.length }
 }
@@ -172,9 +175,9 @@ async function compare(
   return { entries, unread, isListed: true }
 }
 
-/** Changes when the entry does. */
+/** Changes when the entry does. Small integers are several times quicker to spell out. */
 function stampOf({ size, modified = 0 }: ListedEntry): string {
-  return `${size}:${Math.floor(modified)}`
+  return `${size}:${(modified % 1e9) | 0}`
 }
 
 function load(path: string): Map<string, IndexedEntry> {

@@ -1,5 +1,6 @@
 // What a log's lines and a JSON report must hold. What does not is skipped like a torn line, or refused by name.
 import { alike, aNumber, anObject, aText, type Check, listOf, mapOf, optional } from '../../fits.ts'
+import { parseJson } from '../../key/json.ts'
 import { aUsage } from '../../recordings/entry.ts'
 import { areTotals } from '../costs/totals.ts'
 
@@ -7,7 +8,7 @@ const anyText = optional(aText)
 const aTime: Check = (time) => aNumber(time) && !Number.isNaN(new Date(time as number).getTime())
 const aJsonText: Check = (text) => {
   try {
-    return aText(text) && JSON.parse(text as string) !== undefined
+    return aText(text) && parseJson(text as string) !== undefined
   } catch {
     return false
   }

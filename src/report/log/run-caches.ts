@@ -42,7 +42,10 @@ export class RunCaches {
 
   async requestOf(call: LoggedCall): Promise<RequestRecord | undefined> {
     const logged = call.key ? this.run.request(call.key) : undefined
-    if (logged && !isAbridged(logged)) return logged
+    return logged && !isAbridged(logged) ? logged : this.storedRequestOf(call)
+  }
+
+  async storedRequestOf(call: LoggedCall): Promise<RequestRecord | undefined> {
     const id = entryIdOf(call)
     const recordings = id ? await this.of(call) : undefined
     // Every draw holds the same request.

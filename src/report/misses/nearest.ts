@@ -72,13 +72,12 @@ export class NearestSearch {
     const top: { entry: IndexedEntry; score: number }[] = []
     for (const entry of this.index.entries) {
       // Later draws repeat the first one's request.
-      if (entry.id.length > KEY_LENGTH || !entry.hasSketch) continue
+      if (entry.id.length > KEY_LENGTH || !entry.hasSketch || !isEligible(entry)) continue
       const score = scoreOf(entry.bytes, entry.sketchAt)
       const last = top[CANDIDATES - 1]
       // Among equals, as when a date changes daily, the latest recording is the one to compare with.
       if (last && (score < last.score || (score === last.score && entry.recordedAt <= last.entry.recordedAt)))
         continue
-      if (!isEligible(entry)) continue
       top.push({ entry, score })
       top.sort((a, b) => b.score - a.score || b.entry.recordedAt - a.entry.recordedAt).splice(CANDIDATES)
     }

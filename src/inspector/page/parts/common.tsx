@@ -93,7 +93,12 @@ export function RunState({ run }: { run: RunRow }): VNode | null {
 }
 
 export function When({ time }: { time: string | number }): VNode {
-  return <time title={new Date(time).toLocaleString()}>{ago(time)}</time>
+  // The first `toLocaleString` takes longer than drawing the view.
+  return (
+    <time onPointerEnter={(event) => (event.currentTarget.title = new Date(time).toLocaleString())}>
+      {ago(time)}
+    </time>
+  )
 }
 
 export function Pager({ offset, matching }: { offset: number; matching: number }): VNode | null {
