@@ -7,7 +7,7 @@ import type { Protocol } from '../protocols/protocol.ts'
 import { mayRebind, rebind } from '../protocols/rebinding.ts'
 import { zeroUsage } from '../protocols/zero-usage.ts'
 import { checksumOf, contentOf, type Entry } from '../recordings/entry.ts'
-import { unpackGradually } from '../recordings/packing.ts'
+import { unpackGradually } from '../recordings/unpacking.ts'
 import type { Answer, Client } from '../upstream/exchange.ts'
 import type { Call } from './call.ts'
 import type { Ticket } from './draws.ts'
@@ -43,7 +43,7 @@ export function replay(call: Call, hit: Hit, { usage, pace }: ReplayOptions): An
   return {
     status,
     headers,
-    body: changed ?? (('events' in answer && unpackGradually(answer.events)) || contentOf(answer)),
+    body: changed ?? ('events' in answer ? unpackGradually(answer.events) : contentOf(answer)),
   }
 }
 

@@ -83,6 +83,11 @@ export class Scanner {
     return code
   }
 
+  /** For text that is UTF-8 read as Latin-1. */
+  skipByteOrderMark(): void {
+    if (this.text.startsWith('\xef\xbb\xbf')) this.position = 3
+  }
+
   take(character: string): boolean {
     if (this.peek() !== character.charCodeAt(0)) return false
     this.position++

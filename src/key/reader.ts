@@ -22,8 +22,6 @@ const MOST_PARTS = 250_000
 /** So many messages in a row are also remembered as one, since starting a comparison costs more than its bytes. */
 const MESSAGES_IN_A_RUN = 16
 
-const BYTE_ORDER_MARK = '\xef\xbb\xbf'
-
 export class RequestReader {
   private readonly memories = new Memories()
 
@@ -93,7 +91,7 @@ class Reading {
       return true
     }
     const scanner = this.scan(this.body.length)
-    if (scanner.text.startsWith(BYTE_ORDER_MARK)) scanner.position = BYTE_ORDER_MARK.length
+    scanner.skipByteOrderMark()
     scanner.expect('{')
     if (!scanner.take('}')) {
       do {

@@ -67,7 +67,7 @@ function remember(opening: Opening, extended: Opening | undefined): void {
 /** Where the name and the content of a top-level `prompt` start, if it is a string. */
 function findPrompt(text: string): { name: number; content: number } | undefined {
   const scanner = new Scanner(text)
-  if (text.startsWith('\xef\xbb\xbf')) scanner.position = 3
+  scanner.skipByteOrderMark()
   if (!scanner.take('{') || scanner.take('}')) return undefined
   do {
     const name = scanner.position

@@ -5,7 +5,8 @@ import { sha256 } from '../key/digest.ts'
 import { type AnswerPart, textOfPart } from '../protocols/assemble.ts'
 import type { Usage } from '../protocols/protocol.ts'
 import { areBindings, type Bindings } from '../protocols/rebinding.ts'
-import { isPacked, type PackedEvents, unpack } from './packing.ts'
+import { isPacked, type PackedEvents } from './packing.ts'
+import { unpack } from './unpacking.ts'
 
 export const FORMAT = 1
 

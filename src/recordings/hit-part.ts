@@ -34,7 +34,7 @@ function checked(json: string, id: string): Entry | undefined {
   return flawOf(entry, id) ? undefined : entry
 }
 
-const [NUL, NEWLINE, QUOTE, BACKSLASH] = [0x00, 0x0a, 0x22, 0x5c]
+const [NUL, NEWLINE, QUOTE, BACKSLASH, LETTER_U] = [0x00, 0x0a, 0x22, 0x5c, 0x75]
 const LONGEST_ESCAPE = '\\u0000'.length
 const [SHORTEST_WINDOW, LONGEST_WINDOW] = [128, 2 ** 15]
 
@@ -55,7 +55,10 @@ function contentOfLiteral(literal: Buffer): Buffer | undefined {
     if (found < 0) break
     window = plain.length < window ? Math.min(window * 2, LONGEST_WINDOW) : SHORTEST_WINDOW
     at = boundaryFrom(literal, found + window)
-    length += content.write(JSON.parse(`"${literal.toString('utf8', found, at)}"`) as string, length)
+    const escaped = literal.subarray(found, at)
+    // Only \u makes a character beyond ASCII, so without it the bytes need not be decoded.
+    const encoding = escaped.includes(LETTER_U) ? 'utf8' : 'latin1'
+    length += content.write(JSON.parse(`"${escaped.toString(encoding)}"`) as string, length, encoding)
   }
   return content.subarray(0, length)
 }

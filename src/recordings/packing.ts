@@ -1,15 +1,39 @@
 // Most events of a stream differ only in a few characters. Writing what they share once makes an entry
-// several times smaller, quicker to read on a hit, and lets a reviewer read the text straight down.
+// several times smaller, quicker to read on a hit, and lets a reviewer read the text straight through.
+import { anObject, aText, listOf } from '../fits.ts'
 import { startsPair } from '../key/digest.ts'
 
-/** One event, or a run of events that are each `before + middle + after`. */
-export type PackedEvents = string | { before: string; after: string; middles: string[] }
+/** Events that are each `before + middle + after`. */
+export interface Run extends Ends {
+  middles: string[]
+}
 
-const EVENTS_AT_ONCE = 2048
+/** Events that are each the frame, with a cell of one column in each gap. A column is its cells, joined. */
+export interface Table {
+  frame: string[]
+  separator: string
+  columns: string[]
+}
+
+/** A string is one event. */
+export type PackedEvents = string | Run | Table
+
+interface Ends {
+  before: string
+  after: string
+}
+
 const SHORTEST_RUN = 4
+/** So that a long stream is many lines, and can be sent before all are unpacked. */
+const LONGEST_RUN = 2048
 const LEAST_SHARED = 24
 /** Two neighbours may share this much more than the rest by chance. */
 const CHANCE_LIKENESS = 6
+/** What all middles have in common is looked for by pieces of this length, among their first characters. */
+const [CLUE_LENGTH, SEARCHED_LENGTH] = [10, 512]
+const MOST_COLUMNS = 8
+/** JSON escapes a tab, so hardly any event holds one. */
+const SEPARATORS = ['|', '\t']
 
 export function pack(events: readonly string[]): PackedEvents[] {
   const packed: PackedEvents[] = []
@@ -19,127 +43,96 @@ export function pack(events: readonly string[]): PackedEvents[] {
       packed.push(events[start++] as string)
       continue
     }
-    const middles = events
-      .slice(start, end)
-      .map((event) => event.slice(before.length, event.length - after.length))
-    packed.push({ before, after, middles })
+    const middles = events.slice(start, end).map((event) => between(event, before, after))
+    packed.push(tableOf({ before, after, middles }))
     start = end
   }
   return packed
 }
 
-/** Straight to bytes, so that what a run shares is encoded once. */
-export function unpack(packed: readonly PackedEvents[]): Buffer {
-  const bytes = Buffer.allocUnsafe(packed.reduce((sum: number, each) => sum + mostBytes(each), 0))
-  let at = 0
-  for (const each of packed) {
-    if (typeof each === 'string') at += bytes.write(each, at)
-    else if (each.middles.length > 0) at = writeRun(bytes, at, each)
-  }
-  return bytes.subarray(0, at)
-}
-
-/** For a long stream, which a client can then start to read at once. Undefined for a short one. */
-export function unpackGradually(packed: readonly PackedEvents[]): AsyncIterable<Buffer> | undefined {
-  if (packed.reduce((sum: number, each) => sum + countOf(each), 0) <= 2 * EVENTS_AT_ONCE) return undefined
-  return portionsOf(packed)
-}
-
-async function* portionsOf(packed: readonly PackedEvents[]): AsyncIterable<Buffer> {
-  let portion: PackedEvents[] = []
-  let count = 0
-  for (const whole of packed) {
-    for (let start = 0; start < countOf(whole); start += EVENTS_AT_ONCE) {
-      const part =
-        typeof whole === 'string'
-          ? whole
-          : { ...whole, middles: whole.middles.slice(start, start + EVENTS_AT_ONCE) }
-      portion.push(part)
-      if ((count += countOf(part)) < EVENTS_AT_ONCE) continue
-      yield unpack(portion)
-      ;[portion, count] = [[], 0]
-    }
-  }
-  if (count > 0) yield unpack(portion)
-}
-
-function countOf(each: PackedEvents): number {
-  return typeof each === 'string' ? 1 : each.middles.length
-}
-
-function mostBytes(each: PackedEvents): number {
-  if (typeof each === 'string') return each.length * 3
-  const frame = Buffer.byteLength(each.before) + Buffer.byteLength(each.after)
-  return each.middles.reduce((sum, middle) => sum + frame + middle.length * 3, 0)
-}
-
-function writeRun(
-  bytes: Buffer,
-  start: number,
-  { before, after, middles }: Frame & { middles: string[] },
-): number {
-  const joint = Buffer.from(after + before)
-  let at = start + bytes.write(before, start)
-  for (let i = 0; i < middles.length; i++) {
-    if (i > 0) {
-      bytes.set(joint, at)
-      at += joint.length
-    }
-    at = writeShort(bytes, at, middles[i] as string)
-  }
-  return at + bytes.write(after, at)
-}
-
-/** For a few ASCII characters, a call into Node costs more than copying them. */
-function writeShort(bytes: Buffer, start: number, text: string): number {
-  for (let i = 0; i < text.length; i++) {
-    const code = text.charCodeAt(i)
-    if (code > 0x7f || i > 64) return start + bytes.write(text, start)
-    bytes[start + i] = code
-  }
-  return start + text.length
-}
+const texts = listOf(aText)
+const aRun = anObject({ before: aText, after: aText, middles: texts })
+const aTable = anObject({
+  frame: texts,
+  separator: (text) => SEPARATORS.includes(text as string),
+  columns: texts,
+})
 
 export function isPacked(value: unknown): value is PackedEvents {
   if (typeof value === 'string') return true
-  const { before, after, middles } = (value ?? {}) as Record<string, unknown>
-  if (typeof before !== 'string' || typeof after !== 'string' || !Array.isArray(middles)) return false
-  return middles.every((middle) => typeof middle === 'string')
-}
-
-interface Frame {
-  before: string
-  after: string
+  if (!Object.hasOwn(value ?? {}, 'columns')) return aRun(value)
+  const { frame, columns } = value as Table
+  return aTable(value) && columns.length > 0 && frame.length === columns.length + 1
 }
 
 /** Takes in events until one would cost those before it more than starting a new run does. */
-function runFrom(events: readonly string[], start: number): Frame & { end: number } {
+function runFrom(events: readonly string[], start: number): Ends & { end: number } {
   const [first = '', second = '', third = ''] = events.slice(start, start + 3)
-  let frame = frameOf(first, second)
+  let ends = endsOf(first, second)
   // A stream's opening event is often only somewhat like the rest.
-  const isOdd = lengthOf(frameOf(second, third)) - lengthOf(frame) > CHANCE_LIKENESS
-  if (isOdd || lengthOf(frame) < LEAST_SHARED) return { ...frame, end: start + 1 }
+  const isOdd = lengthOf(endsOf(second, third)) - lengthOf(ends) > CHANCE_LIKENESS
+  if (isOdd || lengthOf(ends) < LEAST_SHARED) return { ...ends, end: start + 1 }
   let end = start + 2
-  for (; end < events.length; end++) {
+  for (const last = Math.min(events.length, start + LONGEST_RUN); end < last; end++) {
     const event = events[end] as string
-    const { before, after } = frame
-    const length = lengthOf(frame)
+    const { before, after } = ends
+    const length = lengthOf(ends)
     if (event.length >= length && event.slice(0, before.length) === before && event.endsWith(after)) continue
     const head = sharedStart(before, event)
     const smaller = { before: head, after: sharedEnd(after, event.slice(head.length)) }
     const lost = length - lengthOf(smaller)
     if (lengthOf(smaller) < LEAST_SHARED || lost * (end - start) > length) break
-    frame = smaller
+    ends = smaller
   }
-  return { ...frame, end }
+  return { ...ends, end }
 }
 
-function frameOf(a: string, b: string): Frame {
+/** Beside their text, events may differ in a counter, a time or some padding. Each gets a column. */
+function tableOf(run: Run): Run | Table {
+  const frame = [run.before, run.after]
+  const columns = [run.middles]
+  for (let i = 0; i < columns.length && columns.length < MOST_COLUMNS; ) {
+    const split = splitColumn(columns[i] as string[])
+    if (split) {
+      columns.splice(i, 1, split.left, split.right)
+      frame.splice(i + 1, 0, split.shared)
+    } else i++
+  }
+  const separator = SEPARATORS.find((each) => !run.middles.some((middle) => middle.includes(each)))
+  return separator ? { frame, separator, columns: columns.map((cells) => cells.join(separator)) } : run
+}
+
+/** Cuts each cell around a stretch that all of them hold. */
+function splitColumn(cells: string[]): { left: string[]; shared: string; right: string[] } | undefined {
+  const sample = (cells[0] as string).slice(0, SEARCHED_LENGTH)
+  for (let at = 0; at + CLUE_LENGTH <= sample.length; at += CLUE_LENGTH / 2) {
+    const clue = sample.slice(at, at + CLUE_LENGTH)
+    if (/[\ud800-\udfff]/.test(clue) || !cells.every((cell) => cell.includes(clue))) continue
+    const heads = cells.map((cell) => cell.slice(0, cell.indexOf(clue)))
+    const tails = cells.map((cell) => cell.slice(cell.indexOf(clue)))
+    const lead = heads.reduce((shared, head) => (head.endsWith(shared) ? shared : sharedEnd(shared, head)))
+    const rest = tails.reduce((shared, tail) =>
+      tail.startsWith(shared) ? shared : sharedStart(shared, tail),
+    )
+    return {
+      left: heads.map((head) => between(head, '', lead)),
+      shared: lead + rest,
+      right: tails.map((tail) => between(tail, rest, '')),
+    }
+  }
+  return undefined
+}
+
+function between(text: string, before: string, after: string): string {
+  return text.slice(before.length, text.length - after.length)
+}
+
+function endsOf(a: string, b: string): Ends {
   const before = sharedStart(a, b)
   return { before, after: sharedEnd(a.slice(before.length), b.slice(before.length)) }
 }
 
-function lengthOf({ before, after }: Frame): number {
+function lengthOf({ before, after }: Ends): number {
   return before.length + after.length
 }
 

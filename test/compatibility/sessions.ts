@@ -48,6 +48,19 @@ function dshCall(workspace: string) {
   }
 }
 
+/** As OpenAI pads its events. `marks` are white space and text that the packing could take for its own. */
+function paddedStream(marks: string) {
+  const event = (content, i, finish_reason = null) => {
+    const choices = [{ index: 0, delta: { content }, finish_reason }]
+    const data = JSON.stringify({ choices, usage: null, obfuscation: 'xyz'.slice(i % 3) })
+    return `data: ${i === 2 && marks.includes('\t') ? data.replace('"},', '"\t},') : data}\n\n`
+  }
+  const words = ['The', ' Nile', ` is${marks}`, ' 長い', ' and', ' wide']
+  const body = [...words.map((word, i) => event(word, i)), event('', 0, 'stop'), 'data: [DONE]\n\n']
+  const call = openaiChat.request(`Describe the Nile${marks}`, { stream: true })
+  return { ...call, reply: { headers: { 'content-type': 'text/event-stream' }, body } }
+}
+
 const draws = () =>
   ['Heads', 'Tails', 'Edge'].map((text) => ask(openaiChat, 'Toss a coin', { text }, { stream: false }))
 
@@ -112,5 +125,10 @@ export const sessions = [
     door: 'run',
     cache: 'mas.json',
     calls: (workspace) => [...agent(openaiChat, workspace), ...agent(anthropic, workspace), ...draws()],
+  },
+  {
+    name: 'streams with each separator',
+    door: 'proxy',
+    calls: () => ['', '|', '|\t'].map(paddedStream),
   },
 ]
