@@ -15,8 +15,7 @@ import { DEFAULT_MAX_BODY, type Settings } from '../setup/settings.ts'
 import { addSharedFlags, settingsOf } from './flags.ts'
 import { optimiseLater } from './tuning.ts'
 
-type Flags = Pick<TokenFlags, keyof TokenFlags> &
-  Record<'host' | 'port' | 'logFormat' | 'drain' | 'maxInFlight', string>
+type Flags = TokenFlags & Record<'host' | 'port' | 'logFormat' | 'drain' | 'maxInFlight', string>
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1
 

@@ -13,6 +13,7 @@ import {
   type Tags,
 } from 'yaml'
 import { UsageError } from '../errors.ts'
+import { fileText } from '../recordings/entry.ts'
 
 export type FieldPath = readonly (string | number)[]
 
@@ -113,7 +114,7 @@ export function parseYaml(text: string, name: string): Source {
 export function readYaml(file: string): Source {
   let text: string
   try {
-    text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file))
+    text = fileText(readFileSync(file))
   } catch (error) {
     const problem =
       error instanceof TypeError ? 'it is not UTF-8. Save it as UTF-8' : (error as Error).message

@@ -204,6 +204,7 @@ test.each([
   [`tokens:\n  - token: marker`, 'must be 16 to 512'],
   [`tokens:\n  - ${RED}: red`, 'a field is unknown'],
   [`tokens:\n  - token: "${RED}\n`, 'not valid YAML at line'],
+  [`tokens:\n  - token: *${RED}`, 'must name an earlier anchor'],
   [`tokens:\n  - token: ${ADMIN}\n    admin: true`, 'Give a token for clients too'],
   ['', 'needs a list under "tokens:"'],
 ])('a wrong tokens file is refused without being quoted (%#)', async (file, cause) => {

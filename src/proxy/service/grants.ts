@@ -1,6 +1,7 @@
 // Who may do what, from the flags and the tokens file. No message here quotes a value: it may be a token.
 import { readFileSync } from 'node:fs'
 import { codeOf, UsageError } from '../../errors.ts'
+import { fileText } from '../../recordings/entry.ts'
 import { NAMESPACE, NAMESPACE_RULE } from '../../stores/open.ts'
 
 export interface Grant {
@@ -11,7 +12,7 @@ export interface Grant {
   admin?: boolean
 }
 
-export interface TokenFlags {
+export type TokenFlags = {
   token?: string
   adminToken?: string
   tokens?: string
@@ -37,7 +38,7 @@ async function readFile(file: string): Promise<Grant[]> {
   const { parseDocument, LineCounter } = await import('yaml')
   let text: string
   try {
-    text = new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(file))
+    text = fileText(readFileSync(file))
   } catch (error) {
     if (error instanceof TypeError) throw new UsageError(`${file} is not UTF-8. Save it in that encoding.`)
     throw new UsageError(`--tokens names a file, and that cannot be read: ${codeOf(error)}.`)
@@ -58,7 +59,14 @@ async function readFile(file: string): Promise<Grant[]> {
       `${file} is not valid YAML at line ${lineCounter.linePos(flaw.pos[0]).line}: ${cause}.`,
     )
   }
-  const items = (document.toJS() as { tokens?: unknown } | null)?.tokens
+  let items: unknown
+  try {
+    items = (document.toJS() as { tokens?: unknown } | null)?.tokens
+  } catch {
+    throw new UsageError(
+      `${file} is not valid YAML: a value that starts with "*" must name an earlier anchor.`,
+    )
+  }
   if (!Array.isArray(items) || items.length === 0)
     throw new UsageError(`${file} needs a list under "tokens:", with items such as "- token: …".`)
   return items.map((item: unknown, i) => grantOf(item, `${file}, item ${i + 1}`))

@@ -119,6 +119,11 @@ export class Contents {
     return typeof entry === 'string' ? entry : undefined
   }
 
+  /** Whoever wrote it. */
+  textOf(id: string): string | undefined {
+    return this.answer(id) ?? this.foreign(id)
+  }
+
   /** The id of each of our answers, with the key that it stands under. */
   places(): ReadonlyMap<string, string> {
     return this.homes

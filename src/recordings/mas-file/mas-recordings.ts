@@ -115,10 +115,9 @@ export class MasRecordings implements Recordings {
         this.refuseNewerFormat(contents, id)
       }
       const replaced = replace && !request.sample && contents.foreign(key) ? [key] : []
-      const stillThere = ([old, was]: [string, string | undefined]): boolean =>
-        (contents.answer(old) ?? contents.foreign(old)) === was
+      const retired = [...this.retired.keys()].filter((old) => contents.textOf(old) === this.retired.get(old))
       return {
-        remove: [...replaced, ...[...this.retired].filter(stillThere).map(([old]) => old)],
+        remove: [...replaced, ...retired],
         put: { id, under: key, text, preview: shown },
         shared: layout.shared
           .filter(({ digest }) => !contents.shared.has(digest))
@@ -135,7 +134,7 @@ export class MasRecordings implements Recordings {
   async *list(): AsyncIterable<ListedEntry> {
     const contents = this.file.current()
     for (const id of contents.ids()) {
-      const text = this.visible(id, contents.answer(id) ?? contents.foreign(id))
+      const text = this.visible(id, contents.textOf(id))
       if (text) yield { id, size: text.length }
     }
   }
@@ -153,9 +152,7 @@ export class MasRecordings implements Recordings {
   }
 
   async remove(id: string): Promise<void> {
-    await this.file.change((contents) =>
-      (contents.answer(id) ?? contents.foreign(id)) ? { remove: [id] } : undefined,
-    )
+    await this.file.change((contents) => (contents.textOf(id) ? { remove: [id] } : undefined))
   }
 
   async warning(): Promise<string | undefined> {
