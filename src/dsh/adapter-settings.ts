@@ -1,29 +1,33 @@
 // What the host's adapter adds to a request after the cache has seen it: the provider's address, its headers,
 // and defaults such as the reasoning effort. They change the answer, so they are part of the key.
 import { destinationOf, type Headers } from '../key/address.ts'
+import { sha256 } from '../key/digest.ts'
 import type { Environment } from '../key/values.ts'
 import { type Loose, objectOf, objectsOf, stringOf } from '../protocols/loose.ts'
 import { upstreamUrl } from '../setup/addresses.ts'
 import { outerRunOf } from '../setup/outer-run.ts'
 import { BUILT_IN_UPSTREAMS } from '../upstream/providers.ts'
-import { type Context, configsOf, type StreamRequest } from './host.ts'
+import { adapterPlugins, type Context, configsOf, type StreamRequest } from './host.ts'
 
 /** These do not change what the provider is asked. Unknown settings are in the key. */
 const UNKEYED = /^(?:apiKeyEnv|displayName|retryPolicy|transport|cacheRetention|\w*[tT]imeoutMs)$/
 
+/** A strict attempt has none. */
+const CREDENTIAL = /(?:key|token|secret|password|authorization)$/i
+
 export interface Adapter {
-  /** Undefined for an adapter that declares none to the host. */
   settings: Loose | undefined
   /** Kept apart, since they may hold credentials. The engine keys them as at any other door. */
   headers: Headers
 }
 
 export function adapterOf(ctx: Context, { provider, model }: StreamRequest, env: Environment): Adapter {
-  const declared = ctx
-    .get('llm')
-    ?.listConfigurableProviders?.()
-    .find((each) => each.provider === provider)
-  if (!declared) return { settings: undefined, headers: {} }
+  const all = ctx.get('llm')?.listConfigurableProviders?.() ?? []
+  const declared = all.find((each) => each.provider === provider)
+  if (!declared) {
+    const plugins = adapterPlugins(ctx).filter(({ name }) => !all.some((each) => each.settingsNs === name))
+    return { settings: undeclaredSettings(plugins), headers: {} }
+  }
   const { settingsNs, settingsPath } = declared
   const section = ctx.get('settings')?.get(settingsNs) ?? configsOf(ctx, settingsNs)[0]
   const profile = settingsPath.reduce((parent, name) => objectOf(parent[name]), objectOf(section))
@@ -40,6 +44,23 @@ export function adapterOf(ctx: Context, { provider, model }: StreamRequest, env:
       Object.entries(objectOf(headers)).map(([name, value]) => [name.toLowerCase(), String(value)]),
     ),
   }
+}
+
+/** Any field of these plugins' configs may change an answer, and any may be a secret, so only digests are kept. */
+function undeclaredSettings(plugins: ReturnType<typeof adapterPlugins>): Loose | undefined {
+  const fields = plugins.flatMap(({ name = '', config }) =>
+    Object.entries(objectOf(config)).flatMap(([field, value]) => {
+      const text = JSON.stringify({ [field]: value }, keyedData)
+      return text === '{}' ? [] : `${name}.${field} ${sha256(text).slice(0, 16)}`
+    }),
+  )
+  return fields.length > 0 ? { undeclared: fields.sort() } : undefined
+}
+
+/** A config made in code may also hold live objects, such as a client, whose state changes. */
+function keyedData(name: string, value: unknown): unknown {
+  const isLive = value instanceof Object && !Array.isArray(value) && value.constructor !== Object
+  return isLive || UNKEYED.test(name) || CREDENTIAL.test(name) ? undefined : value
 }
 
 /** The host's launch environment has its `.env` files too. */

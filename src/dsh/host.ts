@@ -51,6 +51,11 @@ interface Services {
   tools: object
 }
 
+interface Mount {
+  config?: unknown
+  getEffects(): { label: string }[]
+}
+
 export interface Context {
   on(event: 'llm/stream', listener: (request: StreamRequest, next: NextStream) => unknown): unknown
   on(
@@ -60,7 +65,7 @@ export interface Context {
   provide(name: string, service: object): unknown
   effect(start: () => () => Promise<void>): unknown
   get<Name extends keyof Services>(name: Name): Services[Name] | undefined
-  registry: { values(): Iterable<{ name?: string; fibers: Iterable<{ config?: unknown }> }> }
+  registry: { values(): Iterable<{ name?: string; fibers: Iterable<Mount> }> }
 }
 
 /** Under this policy the host retries any failed finish for ever. */
@@ -88,4 +93,13 @@ export function configsOf<Config>(ctx: Context, plugin: string): Config[] {
     if (name === plugin) for (const { config } of fibers) configs.push((config ?? {}) as Config)
   }
   return configs
+}
+
+/** Each mounted plugin that has registered an adapter. The host does not say for which routes. */
+export function adapterPlugins(ctx: Context): { name: string | undefined; config: unknown }[] {
+  return [...ctx.registry.values()].flatMap(({ name, fibers }) =>
+    [...fibers]
+      .filter((mount) => mount.getEffects().some(({ label }) => label === 'llm.registerAdapter()'))
+      .map(({ config }) => ({ name, config })),
+  )
 }

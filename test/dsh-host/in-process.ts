@@ -58,6 +58,7 @@ let answers = 0
 export interface AttemptOptions {
   /** By default, an answer that was never given before. */
   adapter?: (request: any, workspace: string) => Iterable<any> | AsyncIterable<any>
+  adapterConfig?: object
   env?: Record<string, string>
   contextWindow?: number
   retryPolicy?: object
@@ -89,7 +90,8 @@ export async function startAttempt(config: object, options: AttemptOptions = {})
   await ctx.plugin(invariants)
   await ctx.plugin(llm.default)
   if (checked) await ctx.plugin(llmInvariant)
-  ctx.llm.registerAdapter(['scripted'], new Scripted())
+  const apply = (own: any) => void own.llm.registerAdapter(['scripted'], new Scripted())
+  await ctx.plugin({ name: 'llm-scripted', inject: ['llm'], apply }, options.adapterConfig)
 
   const env = { RERUN_WORKSPACE: workspace, DSH_HOME: join(folder, 'home'), ...options.env }
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value)

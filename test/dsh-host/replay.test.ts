@@ -177,6 +177,23 @@ describe('the key', () => {
     expect(requests).toHaveLength(2)
   })
 
+  test('covers the config of an adapter that declares no settings, and stores none of it', async () => {
+    const root = tempDir()
+    const served = async (adapterConfig: object) => {
+      const attempt = await startAttempt({ root }, { adapterConfig })
+      await attempt.ask('Name a river')
+      return attempt.stats().hits === 1
+    }
+    const config = { url: 'http://user:hunter2@lab', limits: { maxTokens: 5 }, apiKey: 'one' }
+    expect(await served(config)).toBe(false)
+    expect(await served({ ...config, apiKey: undefined, idleTimeoutMs: 9, client: process.stdout })).toBe(
+      true,
+    )
+    expect(await served({ ...config, url: 'http://elsewhere' })).toBe(false)
+    expect(await served({ ...config, limits: { maxTokens: 6 } })).toBe(false)
+    expect(JSON.stringify(contentsOf(root))).not.toContain('hunter2')
+  })
+
   test('is shared by repeats unless a sample names another set', async () => {
     const answer = async (config: object, env = {}) =>
       assistant(await (await startAttempt({ root, ...config }, { env })).ask('Pick a number')).content[0].text
