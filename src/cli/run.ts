@@ -21,6 +21,7 @@ import { parsePort, wrongValue } from '../setup/quantities.ts'
 import { workspaceOf } from '../setup/workspace.ts'
 import { execute, nameOf } from './child.ts'
 import { addSharedFlags, settingsOf } from './flags.ts'
+import { mintPrivatePath, servedAt } from './private-path.ts'
 import { optimiseLater } from './tuning.ts'
 
 export function define(command: Command): void {
@@ -66,14 +67,16 @@ async function run(
     const site = new Site(instance, attempt, () => announceMode(modeFile, attempt.mode))
     // Otherwise the doors inside would take an earlier switch of the outer run over this flag.
     if (outer && flags.mode) announceMode(modeFile, attempt.mode)
-    const proxy = await startProxy(site, { host: '127.0.0.1', port })
+    // A fixed port is for a base URL that stands in a file.
+    const path = port === 0 ? mintPrivatePath() : ''
+    const proxy = await startProxy(servedAt(path, site), { host: '127.0.0.1', port })
     optimiseLater()
     let status: number
     try {
       const setting = {
         instance,
         run: attempt,
-        proxyUrl: proxy.url,
+        proxyUrl: proxy.url + path,
         baseUrls,
         dotEnv,
         flags,

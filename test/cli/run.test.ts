@@ -53,6 +53,30 @@ describe('the program', () => {
     })
   })
 
+  test('is the only one that can use the proxy, by a path that is new each time', async () => {
+    const script = `
+      const { origin, pathname } = new URL(process.env.REPRISE_URL)
+      const post = (url) => fetch(url, { method: 'POST', body: process.argv[1] }).then(({ status }) => status)
+      const guesses = [origin, origin + pathname.slice(0, -1), origin + pathname + '0']
+      const urls = guesses.flatMap((base) => [base + '${river.path}', base + '/_reprise/runs'])
+      Promise.all(urls.map(post)).then((statuses) => console.log(...new Set(statuses)))`
+    const provider = await startProvider()
+    const { stdout } = await reprise(['run', ...node(script, JSON.stringify(river.body))], { provider })
+    expect([stdout, provider.requests]).toEqual(['403\n', []])
+
+    const pathOfRun = async () => new URL((await childEnv([])).REPRISE_URL).pathname
+    expect(await pathOfRun()).not.toBe(await pathOfRun())
+  })
+
+  test('can open a run of its own there', async () => {
+    const script = `fetch(process.env.REPRISE_URL + '/_reprise/runs', { method: 'POST' })
+      .then((opened) => opened.json())
+      .then(({ url }) => fetch(url + '${river.path}', { method: 'POST', body: process.argv[1] }))
+      .then(({ status }) => console.log(status))`
+    const args = ['run', ...node(script, JSON.stringify(river.body))]
+    expect((await reprise(args, { provider: await startProvider() })).stdout).toBe('200\n')
+  })
+
   test('keeps its keys, except in strict mode, where all are placeholders', async () => {
     const env = { OPENAI_API_KEY: 'sk-real-key-0123456789abcdef' }
     expect(await childEnv([], { env })).toMatchObject(env)

@@ -116,7 +116,7 @@ describe('base-URL variables', () => {
       ['run', '--mode', 'strict', '--', 'sh', '-c', script, process.execPath],
       { cwd },
     )
-    expect(stdout).toMatch(/^http:\/\/127.0.0.1:\d+\/openai\/v1\nundefined\n$/)
+    expect(stdout).toMatch(/^http:\/\/127.0.0.1:\d+\/\w+\/openai\/v1\nundefined\n$/)
   })
 
   test("stay unset for OpenAI where Azure's is the only key", () => {
