@@ -1,5 +1,5 @@
 // One run for each test of a file.
-import { randomBytes } from 'node:crypto'
+import { randomUUID } from 'node:crypto'
 import { mkdirSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -12,6 +12,7 @@ const OVERLAP =
 
 export class TestRuns {
   private readonly library: Library
+  private readonly tempRoot = realpathSync(tmpdir())
   /** Tests that hooks have begun and not yet ended. Hooks cannot pass on an asynchronous context. */
   private readonly begun: Run[] = []
   /** To be thrown again when the test ends, as the code under test may swallow it. */
@@ -82,7 +83,7 @@ export class TestRuns {
   }
 
   private async open(name: string | undefined): Promise<Run> {
-    const temp = join(realpathSync(tmpdir()), `reprise-test-${randomBytes(6).toString('hex')}`)
+    const temp = join(this.tempRoot, `reprise-test-${randomUUID().slice(-12)}`)
     return this.library.openRun(await this.library.ready(), { name, values: { temp } })
   }
 

@@ -187,6 +187,16 @@ describe('cache.run', () => {
     expect(error.message).toMatch(/3 May[^]*4 May/)
   })
 
+  test('explains a strict miss that made the program throw, and keeps that error as the cause', async () => {
+    const cache = openCache({ mode: 'strict' })
+    const cause = new Error('mine')
+    await expect(cache.run(() => ask(cache).then(() => Promise.reject(cause)))).rejects.toMatchObject({
+      name: 'StrictMissError',
+      message: expect.stringContaining('Name a river'),
+      cause,
+    })
+  })
+
   test("passes on the program's own error, and names a wrong option", async () => {
     const cache = openCache()
     await expect(cache.run(() => Promise.reject(new Error('mine')))).rejects.toThrow('mine')

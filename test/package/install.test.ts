@@ -46,12 +46,35 @@ async function recordAndReplay(command: string) {
 
 const WORKING = ['miss: Danube', 'hit: Danube']
 
-test('the packed tarball installs a working command', async () => {
-  const [clone, project] = [await freshClone(), tempDir({ 'package.json': '{}' })]
-  await npm(['pack', '--pack-destination', project], clone)
-  await npm(['install', `./${readdirSync(project).find((name) => name.endsWith('.tgz'))}`], project)
+const TYPED_PROGRAM = `
+import 'llm-reprise/register'
+import { createReprise } from 'llm-reprise'
+import { useReprise } from 'llm-reprise/testing'
+const cache = createReprise({ mode: 'off' })
+// @ts-expect-error
+const wrongMode = () => createReprise({ mode: 'replay' })
+void cache.run(() => typeof useReprise).then(({ value }) => console.log(value satisfies string))`
 
+test('the packed tarball installs a working command, and a typed library for both kinds of module', async () => {
+  const project = tempDir({ 'package.json': '{}', 'a.mts': TYPED_PROGRAM, 'b.cts': TYPED_PROGRAM })
+  await npm(['pack', '--pack-destination', project], await freshClone())
+  const tarball = `./${readdirSync(project).find((name) => name.endsWith('.tgz'))}`
+  await npm(['install', tarball], project)
   expect(await recordAndReplay(join(project, 'node_modules/.bin/reprise'))).toEqual(WORKING)
+
+  const inProject = (command: string, ...args: string[]) => succeed(command, args, { cwd: project })
+  await inProject(join(ROOT, 'node_modules/.bin/publint'), 'run', tarball, '--strict')
+  const types = ['--types', 'node', '--typeRoots', join(ROOT, 'node_modules/@types')]
+  await inProject(
+    join(ROOT, 'node_modules/.bin/tsc'),
+    '--strict',
+    '--module',
+    'node16',
+    ...types,
+    'a.mts',
+    'b.cts',
+  )
+  for (const file of ['a.mjs', 'b.cjs']) expect(await inProject(process.execPath, file)).toBe('function\n')
 })
 
 test('a git URL installs a working command in a project', async () => {
