@@ -28,7 +28,7 @@ export async function writeReport(
     }
     const text = /\.(?:md|markdown)$/i.test(path) ? renderMarkdown(whole) : jsonOf(whole, run)
     mkdirSync(dirname(path), { recursive: true })
-    writeFileSync(path, text)
+    writeFileSync(path, text, { mode: 0o600 })
     return undefined
   } catch (error) {
     return `The report could not be written to ${path}: ${messageOf(error)}. Give --report a writable file.`

@@ -1,4 +1,4 @@
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { openaiChat, reprise, runCalls, serve, type Turn, tempDir } from '../support/index.ts'
@@ -49,6 +49,7 @@ test('a JSON report works where neither its log nor its cache is', async () => {
   const file = join(tempDir(), 'report.json')
   await run([on('3 May')])
   await run([on('4 May')], { report: file })
+  expect(statSync(file).mode & 0o077).toBe(0)
   rmSync(cache, { recursive: true })
   writeFileSync(file, `\ufeff${readFileSync(file, 'utf8').replaceAll('\n', '\r\n')}`)
 
