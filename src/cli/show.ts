@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
+import { isUnreadable } from '../recordings/files.ts'
 import { resolveKeys } from '../recordings/ids.ts'
 import { type ShownEntry, showEntry } from '../report/entries/conversation.ts'
 import { renderEntries } from '../report/entries/conversation-text.ts'
@@ -42,7 +42,7 @@ async function show(reference: string, flags: CacheFlags & { full?: boolean }): 
 
 /** One bad draw does not hide the others. */
 function reportUnreadable(error: unknown): undefined {
-  if (!(error instanceof DamagedEntry || error instanceof NewerFormat)) throw error
+  if (!isUnreadable(error)) throw error
   process.stderr.write(`reprise: ${printable(error.message)}\n`)
   process.exitCode = 1
   return undefined

@@ -2,8 +2,7 @@
 import type { Context } from 'hono'
 import { Hono } from 'hono/tiny'
 import { messageOf, RepriseError, UsageError } from '../errors.ts'
-import { DamagedEntry, NewerFormat } from '../recordings/entry.ts'
-import type { CacheFiles } from '../recordings/files.ts'
+import { type CacheFiles, isUnreadable } from '../recordings/files.ts'
 import type { Recordings } from '../recordings/recordings.ts'
 import { removeEntries } from '../recordings/remove.ts'
 import { type LoggedCall, wasStored } from '../report/log/calls.ts'
@@ -144,7 +143,7 @@ async function entryIn(recordings: Recordings, id: string): Promise<Found> {
   try {
     return { entry: await showEntry(recordings, id) }
   } catch (error) {
-    if (error instanceof DamagedEntry || error instanceof NewerFormat) return { problem: error.message }
+    if (isUnreadable(error)) return { problem: error.message }
     throw error
   }
 }

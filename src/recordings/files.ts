@@ -111,7 +111,7 @@ export class CacheFiles {
       const entry = this.store ? undefined : await this.recordings.entry(id)
       return entry?.foreign ? { kind: 'foreign', entry, needs: [] } : undefined
     } catch (error) {
-      if (!(error instanceof DamagedEntry || error instanceof NewerFormat)) throw error
+      if (!isUnreadable(error)) throw error
       const kind = error instanceof NewerFormat ? 'newer-format' : 'damaged'
       return { kind, problem: messageOf(error), bytes, needs: digestsIn(bytes) }
     }
@@ -162,6 +162,11 @@ export class CacheFiles {
     const { store, location } = this
     return store instanceof DirectoryStore ? store.pathOf(`${shelf}/${id}`) : `${id} in ${location}`
   }
+}
+
+/** Whether the error is about one entry. Any other is an outage. */
+export function isUnreadable(error: unknown): error is DamagedEntry | NewerFormat {
+  return error instanceof DamagedEntry || error instanceof NewerFormat
 }
 
 function parsed(bytes: Uint8Array): Record<string, unknown> {

@@ -130,7 +130,7 @@ function answerOf(entry: Entry, request: RequestRecord | undefined, edited: bool
   const framing = framingOf(contentType)
   const events = splitEvents(text, framing).map((each) => parseEvent(each, framing))
   const protocol = request && protocolFor(request.method, URL.parse(request.destination)?.pathname ?? '')
-  const kept = !edited && Array.isArray(entry.assembled) ? entry.assembled : []
+  const kept = edited ? [] : (entry.assembled ?? [])
   const parts = [...(protocol ? assemble(protocol, events) : kept), ...picturesIn(events)]
   if (parts.length > 0) return parts
   return [

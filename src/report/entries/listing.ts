@@ -3,7 +3,8 @@ import { objectOf } from '../../protocols/loose.ts'
 import { CacheFiles } from '../../recordings/files.ts'
 import { splitId } from '../../recordings/ids.ts'
 import type { Recordings } from '../../recordings/recordings.ts'
-import { type EntryDetails, type IndexedEntry, type IndexOptions, indexEntries } from './entry-index.ts'
+import { type IndexOptions, indexEntries } from './entry-index.ts'
+import type { EntryDetails, IndexedEntry } from './index-file.ts'
 
 /** An entry must pass every filter. Letter case is ignored. */
 export interface ListOptions extends Pick<IndexOptions, 'env' | 'onProgress'> {
@@ -79,7 +80,7 @@ async function search(
     if (text.length >= 8 && id.startsWith(text)) return true
     const file = await files.entry(id)
     if (!file || !('entry' in file)) return false
-    const said = Array.isArray(file.entry.assembled) ? file.entry.assembled : []
+    const said = file.entry.assembled ?? []
     if (holds(said.map((part) => ({ ...part, type: undefined })))) return true
     if (file.kind === 'foreign') return false
     return holds([file.request.lastTurn, file.request.fields]) || (await inShared(file.needs)).length > 0

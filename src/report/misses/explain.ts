@@ -3,7 +3,7 @@ import { messageOf, UsageError } from '../../errors.ts'
 import type { RequestRecord } from '../../key/request.ts'
 import type { Environment } from '../../key/values.ts'
 import type { Recordings } from '../../recordings/recordings.ts'
-import { type IndexedEntry, type IndexOptions, indexEntries } from '../entries/entry-index.ts'
+import { type IndexOptions, indexEntries } from '../entries/entry-index.ts'
 import { promptOf } from '../entries/prompt.ts'
 import { type LoggedCall, wasStored } from '../log/calls.ts'
 import { type CacheChoice, RunCaches } from '../log/run-caches.ts'
@@ -186,19 +186,14 @@ class Explainer {
     const recordings = await this.caches.of(call)
     if (!recordings) return diagnosis('unknown', `${call.cache} cannot be opened from here`)
     const search = await this.searchIn(recordings)
-    const { entries, partial } = search.index
-    // What this run recorded from here on was not there to be hit.
-    const wasThere = ({ id }: IndexedEntry): boolean =>
-      id !== call.key && (this.recordedBy.get(id) ?? 0) < call.number
-    const nearest = await search.find(sent, wasThere)
-    const own = entryIdOf(call)
-    const recordedSince = (!wasStored(call) && entries.some(({ id }) => id === own)) || undefined
-    const facts = { recordedSince, partial: partial || undefined }
+    const nearest = await search.find(sent, call)
+    const recordedSince = (!wasStored(call) && search.has(entryIdOf(call))) || undefined
+    const facts = { recordedSince, partial: search.partial || undefined }
     const isUnrelated = nearest && areUnrelated(sent, nearest.differences)
-    if (entries.length === 0 && this.run.file && recordings.location !== call.cache)
+    if (search.isEmpty && this.run.file && recordings.location !== call.cache)
       return diagnosis('unknown', `${call.cache} is not on this machine`)
     if (!nearest || (isUnrelated && !uncut)) {
-      const wasEmpty = this.run.totals.emptyCache === call.cache || (!partial && !entries.some(wasThere))
+      const wasEmpty = this.run.totals.emptyCache === call.cache || !search.heldAnyFor(call)
       return { ...(wasEmpty ? diagnosis('empty-cache', recordings.location) : diagnosis('new')), ...facts }
     }
     const { entry, request, differences } = nearest
@@ -222,7 +217,7 @@ class Explainer {
         onProgress,
         onlySketches: true,
         deadline: performance.now() + withinMs,
-      }).then((index) => new NearestSearch(recordings, index, this.caches.memo))
+      }).then((index) => new NearestSearch(recordings, index, this.recordedBy, this.caches.memo))
     this.searches.set(recordings, search)
     return search
   }

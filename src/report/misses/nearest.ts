@@ -2,10 +2,12 @@
 import { LRUCache } from 'lru-cache'
 import { type Difference, differencesOf } from '../../key/difference.ts'
 import type { RequestRecord } from '../../key/request.ts'
-import { DamagedEntry, NewerFormat } from '../../recordings/entry.ts'
+import { isUnreadable } from '../../recordings/files.ts'
 import type { Recordings, StoredRequest, TurnMemo } from '../../recordings/recordings.ts'
-import type { EntryIndex, IndexedEntry } from '../entries/entry-index.ts'
+import type { EntryIndex } from '../entries/entry-index.ts'
+import type { IndexedEntry } from '../entries/index-file.ts'
 import { scorerFor } from '../entries/sketch.ts'
+import type { LoggedCall } from '../log/calls.ts'
 import { likeness } from './word-diff.ts'
 
 export interface Nearest {
@@ -23,7 +25,10 @@ const ONE_SMALL_CHANGE = 0.3
 const KEY_LENGTH = 64
 
 export class NearestSearch {
-  readonly index: EntryIndex
+  /** Only a part of the cache is searched. */
+  readonly partial: boolean
+  /** Each with the number of the call that recorded it in this run, or 0. In that order. */
+  private readonly entries: { entry: IndexedEntry; since: number }[]
   private readonly recordings: Recordings
   private readonly memo: TurnMemo
   /** The misses of one run tend to have the same neighbours. */
@@ -32,17 +37,31 @@ export class NearestSearch {
     sizeCalculation: lengthOf,
   })
 
-  constructor(recordings: Recordings, index: EntryIndex, memo: TurnMemo) {
+  constructor(recordings: Recordings, index: EntryIndex, recordedBy: Map<unknown, number>, memo: TurnMemo) {
     this.recordings = recordings
-    this.index = index
+    this.partial = index.partial
+    this.entries = index.entries
+      .map((entry) => ({ entry, since: recordedBy.get(entry.id) ?? 0 }))
+      .sort((a, b) => a.since - b.since)
     this.memo = memo
   }
 
-  async find(
-    sent: RequestRecord,
-    isEligible: (entry: IndexedEntry) => boolean,
-  ): Promise<Nearest | undefined> {
-    const candidates = this.candidates(sent, isEligible)
+  get isEmpty(): boolean {
+    return this.entries.length === 0
+  }
+
+  has(id: string | undefined): boolean {
+    return this.entries.some(({ entry }) => entry.id === id)
+  }
+
+  /** Whether the cache held anything that the call could have been compared with. */
+  heldAnyFor({ number, key }: LoggedCall): boolean {
+    return this.partial || this.entries.some(({ entry, since }) => since < number && entry.id !== key)
+  }
+
+  /** What the run recorded from this call on was not there to be hit. */
+  async find(sent: RequestRecord, call: LoggedCall): Promise<Nearest | undefined> {
+    const candidates = this.candidates(sent, call)
     const isLarge = lengthOf(sent) > LARGE
     const read = isLarge ? [] : await Promise.all(candidates.map(({ id }) => this.requestOf(id)))
     let best: (Nearest & { distance: number }) | undefined
@@ -67,17 +86,19 @@ export class NearestSearch {
     return request
   }
 
-  private candidates(sent: RequestRecord, isEligible: (entry: IndexedEntry) => boolean): IndexedEntry[] {
+  private candidates(sent: RequestRecord, { number, key }: LoggedCall): IndexedEntry[] {
     const scoreOf = scorerFor(sent)
     const top: { entry: IndexedEntry; score: number }[] = []
-    for (const entry of this.index.entries) {
+    for (const { entry, since } of this.entries) {
+      if (since >= number) break
       // Later draws repeat the first one's request.
-      if (entry.id.length > KEY_LENGTH || !entry.hasSketch || !isEligible(entry)) continue
+      if (entry.id.length > KEY_LENGTH || !entry.hasSketch) continue
       const score = scoreOf(entry.bytes, entry.sketchAt)
       const last = top[CANDIDATES - 1]
       // Among equals, as when a date changes daily, the latest recording is the one to compare with.
       if (last && (score < last.score || (score === last.score && entry.recordedAt <= last.entry.recordedAt)))
         continue
+      if (entry.id === key) continue
       top.push({ entry, score })
       top.sort((a, b) => b.score - a.score || b.entry.recordedAt - a.entry.recordedAt).splice(CANDIDATES)
     }
@@ -96,7 +117,7 @@ export function readableRequest(
   memo?: TurnMemo,
 ): Promise<StoredRequest | undefined> {
   return recordings.request(id, memo).catch((error: unknown) => {
-    if (error instanceof DamagedEntry || error instanceof NewerFormat) return undefined
+    if (isUnreadable(error)) return undefined
     throw error
   })
 }
