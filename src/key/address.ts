@@ -25,8 +25,9 @@ const ANSWER_HEADERS = new Set([
   'x-portkey-provider',
   'x-provider',
 ])
-/** These route too, but can hold a key: their digest is key material. */
-const ROUTING_SECRET_HEADERS = new Set(['x-portkey-config', 'x-portkey-virtual-key'])
+/** Any other header that may route a call. It could hold a key, so its digest is key material. A wrong guess costs a miss. */
+const ROUTING_HEADER =
+  /^x-portkey-(?:config|virtual-key)$|(?:^|-)(?:model|provider|deployment)(?:-|$)(?!.*(?:key|token|secret|passw|auth|request|trace))/
 
 export const CREDENTIAL_HEADERS: ReadonlySet<string> = new Set([
   'authorization',
@@ -58,12 +59,12 @@ export function splitRequest(method: string, url: string, all: Headers, sample?:
   for (const name in all) {
     if (all[name] === undefined) continue
     if (CREDENTIAL_HEADERS.has(name)) credentials.push(...secretsOf(name, String(all[name])))
-    else if (ANSWER_HEADERS.has(name) || ROUTING_SECRET_HEADERS.has(name)) (names ??= []).push(name)
+    else if (ANSWER_HEADERS.has(name) || ROUTING_HEADER.test(name)) (names ??= []).push(name)
   }
   const headers: Record<string, string> = {}
   for (const name of names?.sort() ?? []) {
     const value = String(all[name])
-    headers[name] = ROUTING_SECRET_HEADERS.has(name) ? sha256(value) : value
+    headers[name] = ANSWER_HEADERS.has(name) ? value : sha256(value)
   }
   return { address: { method, destination: destinationOf(url, credentials), headers, sample }, credentials }
 }

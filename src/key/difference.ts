@@ -2,6 +2,7 @@
 import { diffArrays } from 'diff'
 import { isString, type Json, JsonObject, parseJson, stringifyJson } from './json.ts'
 import type { RequestRecord } from './request.ts'
+import { withoutCallNumbers } from './tokens.ts'
 
 export interface Difference {
   /** Such as `messages[3].content`. An index is the second request's, unless only the first has the item. */
@@ -46,13 +47,6 @@ export function differencesOf(before: RequestRecord, after: RequestRecord): Diff
 function addressOf({ method, destination, headers, sample }: RequestRecord): Map<string, string | undefined> {
   const named = Object.entries(headers).map(([name, value]) => [`headers.${name}`, value] as const)
   return new Map([['method', method], ['destination', destination], ['sample', sample], ...named])
-}
-
-/** Tool calls are numbered through a conversation, so one more or less renumbers all after it. */
-export function withoutCallNumbers(text: string): string {
-  return text.includes('{{reprise:call-')
-    ? text.replace(/\{\{reprise:call-\d+\}\}/g, '{{reprise:call}}')
-    : text
 }
 
 function compareMessages(before: RequestRecord, after: RequestRecord, found: Difference[]): void {

@@ -1,4 +1,5 @@
 import { createHash, hash } from 'node:crypto'
+import { joined } from './json.ts'
 
 const SLICE_LENGTH = 2 ** 15
 
@@ -29,7 +30,7 @@ export function startsPair(text: string, index: number): boolean {
 export function chainLink(previous: string, pieces: readonly string[]): { text: string; digest: string } {
   const start = `${previous}\n`
   if (pieces.length > 1) {
-    return { digest: sha256OfPieces([start, ...pieces]), text: pieces.reduce((text, piece) => text + piece) }
+    return { digest: sha256OfPieces([start, ...pieces]), text: joined(pieces, '') }
   }
   const linked = start + pieces[0]
   // Hashing makes one flat string, so a slice of it lets go of the many that the message was built from.

@@ -37,8 +37,14 @@ export function parseJson(text: string, maxDepth = MAX_DEPTH): Json {
 
 export function stringifyJson(value: Json): string {
   if (typeof value === 'string') return value
-  if (Array.isArray(value)) return `[${value.map(stringifyJson).join(',')}]`
-  return `{${value.names.map((name, i) => `"${name}":${stringifyJson(value.values[i] as Json)}`).join(',')}}`
+  if (Array.isArray(value)) return `[${joined(value.map(stringifyJson), ',')}]`
+  const members = value.names.map((name, i) => `"${name}":${stringifyJson(value.values[i] as Json)}`)
+  return `{${joined(members, ',')}}`
+}
+
+/** Unlike `join`, which would copy an image once for each level around it. */
+export function joined(texts: readonly string[], separator: string): string {
+  return texts.length === 0 ? '' : texts.reduce((all, text) => all + separator + text)
 }
 
 export function malformed(cause: string): RepriseError {

@@ -8,6 +8,13 @@ export function token(name: string): string {
   return `${TOKEN_START}${name}}}`
 }
 
+/** Tool calls are numbered through a conversation, so one more or less renumbers all after it. */
+export function withoutCallNumbers(text: string): string {
+  return text.includes('{{reprise:call-')
+    ? text.replace(/\{\{reprise:call-\d+\}\}/g, '{{reprise:call}}')
+    : text
+}
+
 /** Whether a tool-call id is unlikely to stand in text for anything else. */
 export function isDistinctiveId(id: string): boolean {
   return id.length >= 6 && /\d/.test(id)

@@ -1,4 +1,5 @@
 // How an entry and its request are cut into files. Canonical JSON goes in as it is, so nothing is rounded.
+import { joined } from '../key/json.ts'
 import type { Field, Message, RequestRecord } from '../key/request.ts'
 import { type Entry, FORMAT } from './entry.ts'
 
@@ -119,7 +120,6 @@ function object(members: Record<string, string | undefined>, indent: string): st
   return `{${lines}\n${indent}}`
 }
 
-/** Not `join`, which would copy an image one more time. */
 function list(items: string[], indent: string): string {
-  return `[${items.reduce((lines, item) => `${lines}${lines && ','}\n${indent}  ${item}`, '')}\n${indent}]`
+  return `[\n${indent}  ${joined(items, `,\n${indent}  `)}\n${indent}]`
 }

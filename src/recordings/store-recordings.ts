@@ -10,7 +10,7 @@ import type { ListedEntry, Lookup, Recordings, StoredRequest, TurnMemo } from '.
 import { loadRequest } from './stored-request.ts'
 
 /** How soon a writer looks again at every earlier turn in a directory, where looking is cheap. */
-export const SHARED_TRUST_MS = 1000
+const DIRECTORY_TRUST_MS = 1000
 const SERVER_TRUST_MS = 300_000
 const MOST_CHECKED_TURNS = 20_000
 const SHARED_AT_ONCE = 16
@@ -28,7 +28,7 @@ export class StoreRecordings implements Recordings {
   constructor(store: Store) {
     this.store = store
     this.location = store.location
-    this.trustMs = store instanceof DirectoryStore ? SHARED_TRUST_MS : SERVER_TRUST_MS
+    this.trustMs = store instanceof DirectoryStore ? DIRECTORY_TRUST_MS : SERVER_TRUST_MS
     this.isEmpty = store.isEmpty?.bind(store)
     this.warning = store.warning?.bind(store)
   }

@@ -19,6 +19,20 @@ test("OpenRouter's x-anthropic-beta header is in the key", async () => {
   expect((await proxy.send(openaiChat.request('Name a river', { headers }))).outcome).toBe('miss')
 })
 
+test.each([
+  ['x-ms-model-mesh-model-name', 'miss'],
+  ['x-ai-eg-model', 'miss'],
+  ['ai-language-model-id', 'miss'],
+  ['x-provider-api-key', 'hit'],
+  ['x-model-request-id', 'hit'],
+])('another value of the header %s is a %s, and neither is stored', async (name, outcome) => {
+  const proxy = await serve({ provider: await startProvider() })
+  const ask = (value) => proxy.send(openaiChat.request('Name a river', { headers: { [name]: value } }))
+  await ask('first-choice')
+  expect((await ask('second-choice')).outcome).toBe(outcome)
+  expect(contentsOf(proxy.cache)).not.toMatch(/first-choice|second-choice/)
+})
+
 test("an MCP server's headers that choose its tools are in the key", async () => {
   const proxy = await serve({ provider: await startProvider() })
   const withToolsets = (toolsets: string) => {

@@ -1,8 +1,9 @@
 // A request boiled down to a short string of fixed length, from which its likeness to another can be guessed.
 // A slot is two Latin-1 characters. Some hold the hash of a part; the others hold the least hash of the
 // words or messages that fall to them (one-permutation MinHash), so alike texts agree in many slots.
-import { withoutCallNumbers } from '../../key/difference.ts'
+
 import type { Message, RequestRecord } from '../../key/request.ts'
+import { withoutCallNumbers } from '../../key/tokens.ts'
 
 const EMPTY = 0x3fff
 /** Of a long text, this much of each end is read. */
