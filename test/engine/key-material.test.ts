@@ -30,7 +30,7 @@ test.each([
   const ask = (value) => proxy.send(openaiChat.request('Name a river', { headers: { [name]: value } }))
   await ask('first-choice')
   expect((await ask('second-choice')).outcome).toBe(outcome)
-  expect(contentsOf(proxy.cache)).not.toMatch(/first-choice|second-choice/)
+  expect(JSON.stringify(contentsOf(proxy.cache))).not.toMatch(/first-choice|second-choice/)
 })
 
 test("an MCP server's headers that choose its tools are in the key", async () => {
