@@ -4,12 +4,20 @@ export type Loose = Record<string, unknown>
 
 const NOTHING: Loose = Object.freeze({})
 
-export function objectOf(value: unknown): Loose {
-  return typeof value === 'object' && value !== null ? (value as Loose) : NOTHING
+const NONE: readonly Loose[] = []
+
+function isObject(value: unknown): value is Loose {
+  return typeof value === 'object' && value !== null
 }
 
-export function objectsOf(value: unknown): Loose[] {
-  return Array.isArray(value) ? value.map(objectOf) : []
+export function objectOf(value: unknown): Loose {
+  return isObject(value) ? value : NOTHING
+}
+
+/** Called several times for each event of a stream, so it copies only when it must. */
+export function objectsOf(value: unknown): readonly Loose[] {
+  if (!Array.isArray(value)) return NONE
+  return value.every(isObject) ? value : value.map(objectOf)
 }
 
 export function stringOf(value: unknown): string | undefined {

@@ -13,6 +13,7 @@ export class DirectoryStore implements Store {
   readonly location: string
   private readonly scratch: string
   private readonly claims = new Map<string, FileClaim>()
+  private readonly seenFolders = new Set<string>()
   private lastWasMissing = false
 
   constructor(root: string) {
@@ -109,13 +110,16 @@ export class DirectoryStore implements Store {
 
   /** Folders are made on demand, so that reading leaves no trace and the store may be deleted at any time. */
   private withFolderFor<Result>(path: string, action: () => Result): Result {
+    const folder = dirname(path)
     try {
-      return action()
+      // A new cache lacks most of its folders, and asking costs a fraction of failing.
+      if (this.seenFolders.has(folder) || fs.existsSync(folder)) return action()
     } catch (error) {
       if (codeOf(error) !== 'ENOENT') throw error
+    } finally {
+      this.seenFolders.add(folder)
     }
-    fs.mkdirSync(this.location, { recursive: true, mode: 0o700 })
-    const folder = dirname(path)
+    if (!fs.existsSync(this.location)) fs.mkdirSync(this.location, { recursive: true, mode: 0o700 })
     fs.mkdirSync(folder, { recursive: true })
     if (folder === this.scratch) fs.writeFileSync(`${folder}${sep}.gitignore`, '*\n')
     return action()
