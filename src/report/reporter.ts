@@ -21,7 +21,7 @@ import {
 } from './log/calls.ts'
 import type { LoggedCache } from './log/log-files.ts'
 import { LogWriter } from './log/log-writer.ts'
-import { abridged } from './log/logged-requests.ts'
+import { abridged, lengthOf } from './log/logged-requests.ts'
 import { logIn, type RunLog, type RunSummary, summarize } from './log/runs.ts'
 import type { ExplainOptions } from './misses/explain.ts'
 import { type RunReport, reportOf } from './report.ts'
@@ -47,6 +47,8 @@ interface Account {
 }
 
 const MOST_HELD_REFUSALS = 50
+/** A longer request is read back from the log. */
+const LONGEST_HELD = 2 ** 20
 const LONGEST_REREAD = 20_000
 const MOST_EXPLAINED = 20
 /** How long a report may spend on indexing a cache. `reprise why` has no such limit. */
@@ -150,9 +152,11 @@ export class Reporter implements Observer {
     const request = call.request && isMiss(result) ? loggable(call.request, context, call.run) : undefined
     this.log.add(context, result, request && wasStored(result) ? abridged(request) : request)
     const isRefused = result.kind === 'refused'
+    const held =
+      isRefused && request && this.log.isKept && lengthOf(request) > LONGEST_HELD ? undefined : request
     for (const { refusals, tally } of isRefused ? accounts : []) {
       if (refusals.length < MOST_HELD_REFUSALS)
-        refusals.push({ call: { number: tally.totals.calls, ...context, ...result }, request })
+        refusals.push({ call: { number: tally.totals.calls, ...context, ...result }, request: held })
     }
     // These decide an exit status, and the client may be about to run `reprise why` or be killed.
     if (isRefused || result.error === OVER_BUDGET || result.notStored?.why === 'store-failed')
@@ -198,10 +202,11 @@ export class Reporter implements Observer {
 
   private heldLog(run: Run, summary: RunSummary): RunLog {
     const { refusals } = this.accountOf(run)
+    const logged = logIn(this.log.folder, summary)
     return {
       ...summary,
       calls: () => refusals.map(({ call }) => call),
-      request: (key) => refusals.find(({ call }) => call.key === key)?.request,
+      request: (key) => refusals.find(({ call }) => call.key === key)?.request ?? logged.request(key),
     }
   }
 

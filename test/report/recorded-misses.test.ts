@@ -64,3 +64,13 @@ test('a log holds each turn once, though the time in the system prompt changes w
       (calls[i]!.body as { messages: unknown[] }).messages,
     )
 })
+
+test("a run's report explains a refused request that is too long to hold in memory", async () => {
+  const { run, open } = await world()
+  const on = (day: string) => chat(`${'so it goes '.repeat(100_000)}on ${day}`)
+  await run([on('3 May')])
+  const { engine, reporter, send } = await open(strict)
+  const attempt = engine.openRun({})
+  await send(on('4 May'), attempt)
+  expect((await reporter.finish(attempt)).explanations).toMatchObject([{ cause: 'date' }])
+})

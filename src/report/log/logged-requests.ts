@@ -30,6 +30,11 @@ export function abridged(request: RequestRecord): RequestRecord {
   return { ...request, fields: request.fields.map(cut), messages: request.messages.map(cut) }
 }
 
+/** About how many characters it has. Never 0. */
+export function lengthOf({ destination, fields, messages }: RequestRecord): number {
+  return [...fields, ...messages].reduce((sum, { text }) => sum + text.length, destination.length + 1)
+}
+
 export function isAbridged({ fields, messages }: RequestRecord): boolean {
   return [...fields, ...messages].some(({ text }) => text === IN_THE_CACHE)
 }
