@@ -2,10 +2,9 @@ import type { Command } from 'commander'
 import { readRun } from '../report/log/runs.ts'
 import { describeCall, labelled, renderComparison } from '../report/misses/explanation-text.ts'
 import { type Fork, type ForkSide, forkOf } from '../report/misses/fork.ts'
-import { money } from '../report/report-text.ts'
 import { oneLine } from '../report/text/printable.ts'
 import { examples, printJson, type Style, styleFor, table } from '../report/text/terminal.ts'
-import { count, counted, duration } from '../report/text/words.ts'
+import { count, counted, duration, money } from '../report/text/words.ts'
 import { cacheChoice } from './why.ts'
 
 const NAMES: [string, string] = ['A', 'B']

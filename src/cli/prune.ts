@@ -1,6 +1,5 @@
 import { rmSync } from 'node:fs'
 import { type Command, Option } from 'commander'
-import { UsageError } from '../errors.ts'
 import type { CacheFiles } from '../recordings/files.ts'
 import { type Pruned, prune } from '../recordings/prune.ts'
 import { type PruneRules, planPrune } from '../recordings/prune-plan.ts'
@@ -8,10 +7,9 @@ import { staleScratchFiles } from '../recordings/scratch.ts'
 import { survey } from '../recordings/survey.ts'
 import { unusedRule } from '../report/log/run-entries.ts'
 import { oneLine } from '../report/text/printable.ts'
-import { sizeOf } from '../report/text/sizes.ts'
 import { examples, printJson } from '../report/text/terminal.ts'
-import { count, counted, percent } from '../report/text/words.ts'
-import { parseDuration, parseSize } from '../setup/quantities.ts'
+import { count, counted, percent, sizeOf } from '../report/text/words.ts'
+import { parseDuration, parseSize, withUnit } from '../setup/quantities.ts'
 import {
   addCacheFlags,
   type CacheFlags,
@@ -73,12 +71,6 @@ async function rulesOf({ unused, olderThan, maxSize }: Flags, files: CacheFiles)
       maxSize === undefined ? undefined : parseSize(withUnit(maxSize, '--max-size', 'MB'), '--max-size'),
     unused: unused && (await unusedRule(unused.map(namedRun), files)),
   }
-}
-
-/** Taken as seconds or bytes, a bare number that meant days or megabytes would empty the cache. */
-function withUnit(given: string, flag: string, likely: string): string {
-  if (Number(given) > 0) throw new UsageError(`${flag} needs a unit, as in ${Number(given)}${likely}.`)
-  return given
 }
 
 async function pruneCache(files: CacheFiles, flags: Flags): Promise<void> {

@@ -1,10 +1,10 @@
 import type { Command } from 'commander'
 import { listRuns, type RunSummary, readRun } from '../report/log/runs.ts'
 import { exitStatusOf, type RunReport, reportOf } from '../report/report.ts'
-import { money, renderReport } from '../report/report-text.ts'
+import { renderReport } from '../report/report-text.ts'
 import { oneLine } from '../report/text/printable.ts'
 import { examples, printJson, type Style, styleFor, table } from '../report/text/terminal.ts'
-import { ago, count, excerpt, percent } from '../report/text/words.ts'
+import { ago, count, excerpt, money, percent } from '../report/text/words.ts'
 import { wrongValue } from '../setup/quantities.ts'
 
 type Listed = RunReport & Pick<RunSummary, 'state' | 'updatedAt'>

@@ -1,9 +1,8 @@
 import type { Command } from 'commander'
 import { type CacheStats, type ModelStats, statsOf } from '../report/entries/stats.ts'
 import { oneLine } from '../report/text/printable.ts'
-import { sizeOf } from '../report/text/sizes.ts'
 import { examples, printJson, type Style, styleFor, table } from '../report/text/terminal.ts'
-import { ago, count, counted, dollars, duration, excerpt } from '../report/text/words.ts'
+import { ago, count, counted, duration, excerpt, money, sizeOf } from '../report/text/words.ts'
 import { addCacheFlags, type CacheFlags, print, withCache, withProgress } from './upkeep.ts'
 
 export function define(command: Command): void {
@@ -53,8 +52,6 @@ function render(found: CacheStats, style: Style): string {
 }
 
 function rowOf(sums: ModelStats): string[] {
-  const cost =
-    sums.dollars === null ? 'unknown' : dollars(sums.dollars) + (sums.unpriced > 0 ? ' + unknown' : '')
   const counts = [sums.entries, sums.inputTokens, sums.outputTokens].map(count)
-  return [oneLine(excerpt(sums.model ?? '(none)', 60)), ...counts, cost, duration(sums.ms)]
+  return [oneLine(excerpt(sums.model ?? '(none)', 60)), ...counts, money(sums), duration(sums.ms)]
 }

@@ -88,8 +88,7 @@ export function api(files: CacheFiles): Hono {
 
   get<MissData>(`${CALL}/why`, async (c) => {
     const { explainCall } = await import('../report/misses/explain.ts')
-    const explanation = await explainCall(runOf(c), Number(c.req.param('number')), choice)
-    return { ...explanation, sent: undefined, recorded: undefined }
+    return explainCall(runOf(c), Number(c.req.param('number')), choice)
   })
 
   get<ForkData>('/fork/:a/:b', async (c) => {
@@ -100,7 +99,7 @@ export function api(files: CacheFiles): Hono {
     const sides = fork.sides.map((side, i) => {
       const calls = runs[i]?.calls() ?? []
       const after = side.call ? calls.slice(calls.indexOf(side.call)) : []
-      return { ...side, request: undefined, timeline: timelineOf(after, width) }
+      return { ...side, timeline: timelineOf(after, width) }
     })
     return { ...fork, sides, trunk: timelineOf(runs[1].calls().slice(0, fork.shared), width) }
   })

@@ -2,7 +2,7 @@
 import { sha256 } from '../key/digest.ts'
 import { keyOf } from '../key/request.ts'
 import type { Store } from '../stores/store.ts'
-import { checksumOf, contentOf, DamagedEntry, type Entry, FORMAT } from './entry.ts'
+import { checksumOf, contentOf, DamagedEntry, type Entry } from './entry.ts'
 import { type CacheFiles, type EntryFile, isIntact } from './files.ts'
 import { directoryOf } from './visit.ts'
 
@@ -119,7 +119,7 @@ async function copyShared(
 ): Promise<string | undefined> {
   const there = await to.shared(digest)
   if (there && isIntact(digest, there)) return there.needs[0]
-  if (Number(there?.format) > FORMAT) return undefined
+  if (there?.isNewer) return undefined
   const part = await from.shared(digest)
   if (!part || !isIntact(digest, part)) return void result.missingShared.push(digest)
   await (to.store as Store)[there ? 'put' : 'add'](`shared/${digest}`, part.bytes)

@@ -1,10 +1,11 @@
 // What a prune knows of each file, in some 80 bytes and outside the heap. As objects and strings it takes 500.
+import { entryId } from './entry.ts'
+import { splitId } from './ids.ts'
 
 /** Where each fact stands in a row. The digest comes first. */
 const AT = { draw: 32, size: 36, recordedAt: 40, users: 48, firstNeed: 52, needs: 56, isSetAside: 60 }
 const ROW_BYTES = 64
 const ID_BYTES = AT.size
-const DIGEST_LENGTH = 64
 
 /** Files by id. They may need files of `needed`, or else of this table. */
 export class FileTable implements Iterable<SurveyedFile> {
@@ -26,8 +27,9 @@ export class FileTable implements Iterable<SurveyedFile> {
   }
 
   find(id: string): SurveyedFile | undefined {
-    this.sought.write(id.slice(0, DIGEST_LENGTH), 'hex')
-    this.sought.writeUInt32LE(Number(id.slice(DIGEST_LENGTH + 1)), AT.draw)
+    const { key, draw } = splitId(id)
+    this.sought.write(key, 'hex')
+    this.sought.writeUInt32LE(draw, AT.draw)
     const found = this.slots[this.slotOf(this.sought, 0)]
     return found ? this.at(found - 1) : undefined
   }
@@ -89,7 +91,7 @@ export class SurveyedFile {
   }
 
   get id(): string {
-    return this.draw === 0 ? this.digest : `${this.digest}-${this.draw}`
+    return entryId(this.digest, this.draw)
   }
 
   /** 0 if a shared file is missing. */

@@ -4,11 +4,11 @@ import { LRUCache } from 'lru-cache'
 import { messageOf } from '../errors.ts'
 import { asBuffer } from '../key/body.ts'
 import { isDigest, sha256 } from '../key/digest.ts'
-import { stringifyJson } from '../key/json.ts'
-import { numberOf, objectOf } from '../protocols/loose.ts'
+import { type JsonObject, stringifyJson } from '../key/json.ts'
+import { objectOf } from '../protocols/loose.ts'
 import { DirectoryStore } from '../stores/directory.ts'
 import type { Shelf, Store } from '../stores/store.ts'
-import { contentOf, DamagedEntry, decodeEntry, type Entry, FORMAT, fileText, NewerFormat } from './entry.ts'
+import { contentOf, DamagedEntry, decodeEntry, type Entry, FORMAT, NewerFormat } from './entry.ts'
 import type { Recordings } from './recordings.ts'
 import { StoreRecordings } from './store-recordings.ts'
 import { messagesOf, parseFile } from './stored-request.ts'
@@ -29,8 +29,8 @@ export function bytesOf(file: EntryFile): number {
 
 export interface SharedPart {
   /** Undefined if it is not JSON in this release's format. */
-  content: Record<string, unknown> | undefined
-  format: number | undefined
+  content: JsonObject | undefined
+  isNewer: boolean
   bytes: Uint8Array
   needs: string[]
 }
@@ -120,10 +120,11 @@ export class CacheFiles {
   async shared(name: string): Promise<SharedPart | undefined> {
     const bytes = await this.source.get(`shared/${name}`)
     if (!bytes) return undefined
-    const content = parsed(bytes)
-    const { format, earlierTurns } = content
-    if (format === FORMAT) return { content, format, bytes, needs: [earlierTurns].filter(isDigest) }
-    return { content: undefined, format: numberOf(format), bytes, needs: digestsIn(bytes) }
+    const content = parseFile(bytes)
+    const format = Number(content?.get('format'))
+    if (format !== FORMAT)
+      return { content: undefined, isNewer: format > FORMAT, bytes, needs: digestsIn(bytes) }
+    return { content, isNewer: false, bytes, needs: [content?.tag('earlierTurns')].filter(isDigest) }
   }
 
   /**
@@ -169,17 +170,8 @@ export function isUnreadable(error: unknown): error is DamagedEntry | NewerForma
   return error instanceof DamagedEntry || error instanceof NewerFormat
 }
 
-function parsed(bytes: Uint8Array): Record<string, unknown> {
-  try {
-    return objectOf(JSON.parse(fileText(bytes)))
-  } catch {
-    return {}
-  }
-}
-
 /** Whether a shared file still holds what its name says. */
-export function isIntact(digest: string, { content, bytes }: SharedPart): boolean {
-  const file = content && parseFile(bytes)
+export function isIntact(digest: string, { content: file }: SharedPart): boolean {
   if (!file) return false
   const value = file.get('value')
   return (value ? sha256(stringifyJson(value)) : messagesOf(file, 'messages').at(-1)?.digest) === digest

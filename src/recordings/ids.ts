@@ -4,7 +4,7 @@ import { isName } from '../stores/store.ts'
 import { entryId } from './entry.ts'
 import type { CacheFiles } from './files.ts'
 
-const KEY_LENGTH = 64
+export const KEY_LENGTH = 64
 const SHOWN_LENGTH = 12
 const DRAWS_AT_ONCE = 16
 

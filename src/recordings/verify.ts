@@ -1,7 +1,7 @@
 // Checks every entry, and every shared file that one needs. Only the findings are kept in memory.
 import { isDigest } from '../key/digest.ts'
 import { keyOf } from '../key/request.ts'
-import { checksumOf, contentOf, FORMAT } from './entry.ts'
+import { checksumOf, contentOf } from './entry.ts'
 import { type CacheFiles, type EntryFile, isIntact } from './files.ts'
 import { loadRequest } from './stored-request.ts'
 
@@ -30,7 +30,7 @@ export async function verify(files: CacheFiles, onProgress?: (done: number) => v
   const shared = new Map<string, Required<Pick<Finding, 'kind' | 'neededBy'>>>()
   const brokenAmong = files.finder((digest, part) => {
     if (part && isIntact(digest, part)) return undefined
-    const kind = !part ? 'missing-shared' : Number(part.format) > FORMAT ? 'newer-format' : 'corrupt-shared'
+    const kind = !part ? 'missing-shared' : part.isNewer ? 'newer-format' : 'corrupt-shared'
     if (!shared.has(digest)) shared.set(digest, { kind, neededBy: { entries: 0, example: '' } })
     return digest
   })

@@ -9,7 +9,7 @@ import type { PortableLog, RunLog } from './log/runs.ts'
 import { renderMarkdown } from './markdown.ts'
 import type { ExplainOptions } from './misses/explain.ts'
 import type { RunReport } from './report.ts'
-import { printable } from './text/printable.ts'
+import { jsonText } from './text/terminal.ts'
 
 /** Gives what went wrong, if anything. */
 export async function writeReport(
@@ -48,5 +48,5 @@ function jsonOf(report: RunReport, run: RunLog): string {
     ...report,
     log: { summary, calls: run.calls(), requests },
   }
-  return `${printable(JSON.stringify(file, null, 2))}\n`
+  return jsonText(file)
 }

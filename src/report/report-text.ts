@@ -1,16 +1,11 @@
 // The report in words, and as text for a terminal.
 import { accountedFor, renderExplanations } from './misses/explanation-text.ts'
-import type { Amounts, RunReport } from './report.ts'
+import type { RunReport } from './report.ts'
 import { oneLine, printable } from './text/printable.ts'
 import { PLAIN, type Style, table } from './text/terminal.ts'
-import { count, counted, dollars, duration, percent } from './text/words.ts'
+import { count, counted, duration, money, percent } from './text/words.ts'
 
 const MOST_EXPLAINED = 5
-
-export function money({ dollars: amount, unpriced }: Amounts): string {
-  if (amount === null) return 'unknown'
-  return unpriced > 0 ? `${dollars(amount)} + unknown` : dollars(amount)
-}
 
 export function headline(report: RunReport): string {
   const { calls, hits, servedRate } = report

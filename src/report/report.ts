@@ -1,5 +1,5 @@
 // From a run's totals to its report.
-
+import type { BypassReason, NotStoredReason } from '../engine/outcome.ts'
 import { loadPrices, priceOfAll } from './costs/prices.ts'
 import { type Counts, countsOf, type Totals, type Unreplayable } from './costs/totals.ts'
 import type { LoggedCache } from './log/log-files.ts'
@@ -67,7 +67,7 @@ export const WHY_UNREPLAYABLE: Record<string, string> = {
   'newer-format': 'a newer release wrote the entry',
   'lost-claim': 'another process recorded the request first',
   'store-failed': 'the store failed to keep the answer',
-}
+} satisfies Record<NotStoredReason | Exclude<BypassReason, 'step'> | 'rejected', string>
 
 /** Loads the price list only if some answer has token counts. */
 export async function reportOf(run: RunSummary, explanations: Explanation[] = []): Promise<RunReport> {

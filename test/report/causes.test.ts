@@ -201,10 +201,9 @@ describe('a run that went on live after its first miss', () => {
       { cause: 'date', call: { number: 1 }, nearest: { id: keys[0] }, followers: [2, 3, 4] },
     ])
     const whole = await explainCall(log, 1, { env })
-    expect([whole.recorded, whole.sent].map((side) => JSON.parse(side!.messages[0]!.text).content)).toEqual([
-      'Today is 3 May',
-      'Today is 4 May',
-    ])
+    const textWithout = (kind: string) =>
+      whole.changes[0]!.segments.flatMap((each) => (each.kind === kind ? [] : each.text)).join('')
+    expect(['added', 'removed'].map(textWithout)).toEqual(['Today is 3 May', 'Today is 4 May'])
   })
 
   test('separate conversations with the same change share an explanation', async () => {

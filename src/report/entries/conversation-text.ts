@@ -1,9 +1,8 @@
 // A conversation for a terminal. Recorded text is indented, so that it cannot pass for a heading of ours.
 
 import { oneLine, printable } from '../text/printable.ts'
-import { sizeOf } from '../text/sizes.ts'
 import { type Style, table } from '../text/terminal.ts'
-import { ago, count, counted, duration, excerpt } from '../text/words.ts'
+import { ago, count, counted, duration, excerpt, sizeOf } from '../text/words.ts'
 import type { Conversation, Part, ShownEntry, Turn } from './conversation.ts'
 
 const SHORTENED_LENGTH = 2000

@@ -1,4 +1,5 @@
 // A page of a cache's entries, the newest first, in plain data.
+import { isString, type Json } from '../../key/json.ts'
 import { objectOf } from '../../protocols/loose.ts'
 import { CacheFiles } from '../../recordings/files.ts'
 import { splitId } from '../../recordings/ids.ts'
@@ -73,8 +74,12 @@ async function search(
     typeof value === 'string'
       ? value.toLowerCase().includes(text)
       : Object.values(objectOf(value)).some(holds)
+  const holdsJson = (value: Json | undefined): boolean => {
+    if (isString(value)) return holds(value.includes('\\') ? JSON.parse(value) : value.slice(1, -1))
+    return typeof value === 'object' && (Array.isArray(value) ? value : value.values).some(holdsJson)
+  }
   const inShared = files.finder((digest, part) =>
-    holds([part?.content?.messages, part?.content?.value]) ? digest : undefined,
+    holdsJson(part?.content?.get('messages') ?? part?.content?.get('value')) ? digest : undefined,
   )
   const matches = async (id: string): Promise<boolean> => {
     if (text.length >= 8 && id.startsWith(text)) return true

@@ -2,10 +2,10 @@
 import { existsSync } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import type { RequestRecord } from '../../key/request.ts'
+import { isUnreadable } from '../../recordings/files.ts'
 import { openRecordings } from '../../recordings/open.ts'
-import type { Recordings } from '../../recordings/recordings.ts'
+import type { Recordings, StoredRequest, TurnMemo } from '../../recordings/recordings.ts'
 import { turnMemo } from '../entries/turn-memo.ts'
-import { readableRequest } from '../misses/nearest.ts'
 import type { LoggedCall } from './calls.ts'
 import { isAbridged } from './logged-requests.ts'
 import { entryIdOf, type RunLog } from './runs.ts'
@@ -40,6 +40,7 @@ export class RunCaches {
     return recordings
   }
 
+  /** From the log if that holds it whole, else from the cache. */
   async requestOf(call: LoggedCall): Promise<RequestRecord | undefined> {
     const logged = call.key ? this.run.request(call.key) : undefined
     return logged && !isAbridged(logged) ? logged : this.storedRequestOf(call)
@@ -82,12 +83,14 @@ export class RunCaches {
   }
 }
 
-/** From the log if that holds it whole, else from the cache. */
-export function requestOf(
-  run: RunLog,
-  call: LoggedCall,
-  choice: CacheChoice = {},
-): Promise<RequestRecord | undefined> {
-  const caches = new RunCaches(run, choice)
-  return caches.requestOf(call).finally(() => caches.close())
+/** Undefined for an entry that is gone or unreadable. An outage still rejects. */
+export function readableRequest(
+  recordings: Recordings,
+  id: string,
+  memo?: TurnMemo,
+): Promise<StoredRequest | undefined> {
+  return recordings.request(id, memo).catch((error: unknown) => {
+    if (isUnreadable(error)) return undefined
+    throw error
+  })
 }

@@ -10,7 +10,7 @@ import { type CacheChoice, RunCaches } from '../log/run-caches.ts'
 import { entryIdOf, listRuns, type RunLog, readRunById } from '../log/runs.ts'
 import { WHY_UNREPLAYABLE } from '../report.ts'
 import { diagnoseDifferences, diagnoseOutcome, diagnosis, inPlaceOfRecording } from './causes.ts'
-import type { Explanation } from './explanation.ts'
+import type { Diagnosis, Explanation } from './explanation.ts'
 import { type FirstMiss, firstMisses, needsExplaining } from './follow-on.ts'
 import { areUnrelated, NearestSearch } from './nearest.ts'
 
@@ -23,12 +23,6 @@ export interface ExplainOptions extends CacheChoice, Pick<IndexOptions, 'onProgr
   onExplained?: ((done: number, total: number) => void) | undefined
   /** How long to spend on reading entries that the index lacks. */
   withinMs?: number | undefined
-}
-
-/** With both requests, where they are known, and with nothing left out of the diffs. */
-export interface FullExplanation extends Explanation {
-  sent?: RequestRecord | undefined
-  recorded?: RequestRecord | undefined
 }
 
 export const DEFAULT_LIMIT = 100
@@ -45,15 +39,13 @@ export async function explainRun(run: RunLog, options: ExplainOptions = {}): Pro
     given.flatMap(({ call, alike, followers }) => [call.number, ...alike, ...followers]),
   )
   const firsts = firstMisses(run, (call) => (!only || call.kind === only) && !covered.has(call.number))
-  const chosen = firsts.sort(byInterest).slice(0, limit)
+  const chosen = firsts.sort(byInterest).slice(0, limit).sort(byNumber)
   const explainer = new Explainer(run, options)
   const groups = new Map<string, Explanation>()
   try {
-    for (const [done, { call, followers }] of chosen
-      .sort((a, b) => a.call.number - b.call.number)
-      .entries()) {
+    for (const [done, { call, followers }] of chosen.entries()) {
       options.onExplained?.(done, chosen.length)
-      const { sent: _sent, recorded: _recorded, ...explanation } = await explainer.explain(call, false)
+      const explanation = await explainer.explain(call, false)
       const signature = signatureOf(explanation)
       const group = groups.get(signature) ?? explanation
       groups.set(signature, group)
@@ -63,15 +55,15 @@ export async function explainRun(run: RunLog, options: ExplainOptions = {}): Pro
   } finally {
     await explainer.close()
   }
-  return [...given, ...groups.values()].sort((a, b) => a.call.number - b.call.number)
+  return [...given, ...groups.values()].sort(byNumber)
 }
 
-/** Explains one miss by itself, even if it follows from another. */
+/** Explains one miss by itself, even if it follows from another, and with nothing left out of the diffs. */
 export async function explainCall(
   run: RunLog,
   number: number,
   options: ExplainOptions = {},
-): Promise<FullExplanation> {
+): Promise<Explanation> {
   const call = run.calls().find((each) => each.number === number)
   if (!call) throw new UsageError(`The log of run ${run.id} has no call ${number}.`)
   if (!needsExplaining(call))
@@ -86,11 +78,15 @@ export async function explainCall(
   )
   // Without the run's cache, what the report says is all there is.
   if (given && !options.cache && given.nearest?.id !== explanation.nearest?.id) {
-    const { prompt, sent } = explanation
+    const { prompt } = explanation
     if (given.call.number === number || !explanation.nearest)
-      return { ...given, call, prompt, sent, followers, alike: [] }
+      return { ...given, call, prompt, followers, alike: [] }
   }
   return { ...explanation, followers }
+}
+
+function byNumber(a: FirstMiss, b: FirstMiss): number {
+  return a.call.number - b.call.number
 }
 
 /** A server's log is long, and its latest misses are the ones that somebody is asking about. */
@@ -99,15 +95,8 @@ function byInterest({ call: a }: FirstMiss, { call: b }: FirstMiss): number {
   return Number(b.kind === 'refused') - Number(a.kind === 'refused') || rank(a) - rank(b)
 }
 
-function signatureOf({
-  call,
-  cause,
-  reason,
-  remedy,
-  changes,
-  moreChanges,
-  notStoredEarlier,
-}: Explanation): string {
+function signatureOf(explanation: Explanation): string {
+  const { call, cause, reason, remedy, changes, moreChanges, notStoredEarlier } = explanation
   const edits = changes.map(({ path, segments }) => [
     path,
     segments.filter(({ kind }) => kind === 'removed' || kind === 'added'),
@@ -159,16 +148,16 @@ class Explainer {
     return this.caches.close()
   }
 
-  async explain(call: LoggedCall, uncut: boolean): Promise<FullExplanation> {
+  async explain(call: LoggedCall, uncut: boolean): Promise<Explanation> {
     const found = await this.diagnose(call, uncut)
     const tried = recordingOf(found)
     return tried === undefined ? found : { ...found, remedy: inPlaceOfRecording(found, tried) }
   }
 
-  private async diagnose(call: LoggedCall, uncut: boolean): Promise<FullExplanation> {
+  private async diagnose(call: LoggedCall, uncut: boolean): Promise<Explanation> {
     const sent = await this.caches.requestOf(call).catch(() => undefined)
     const prompt = sent && promptOf(sent, PROMPT_LENGTH)
-    const base = { call, prompt, changes: [], moreChanges: 0, followers: [], alike: [], sent }
+    const base = { call, prompt, changes: [], moreChanges: 0, followers: [], alike: [] }
     const known = diagnoseOutcome(call)
     if (known) return { ...known, ...base, nearest: await this.ownEntry(call) }
     if (!sent) return { ...diagnosis('unknown', 'the log no longer holds it'), ...base }
@@ -182,7 +171,7 @@ class Explainer {
     call: LoggedCall,
     sent: RequestRecord,
     uncut: boolean,
-  ): Promise<Partial<FullExplanation> & ReturnType<typeof diagnosis>> {
+  ): Promise<Partial<Explanation> & Diagnosis> {
     const recordings = await this.caches.of(call)
     if (!recordings) return diagnosis('unknown', `${call.cache} cannot be opened from here`)
     const search = await this.searchIn(recordings)
@@ -204,7 +193,6 @@ class Explainer {
         diagnosis('unknown', 'the nearest entry has lost earlier turns, as `reprise verify` shows')),
       ...facts,
       nearest: await describeEntry(recordings, entry.id),
-      recorded: request,
     }
   }
 

@@ -1,4 +1,5 @@
 // Explanations as text for a terminal.
+import { shortId } from '../../recordings/ids.ts'
 import type { LoggedCall } from '../log/calls.ts'
 import { oneLine } from '../text/printable.ts'
 import type { Style } from '../text/terminal.ts'
@@ -50,14 +51,10 @@ export function factsOf({
   if (notStoredEarlier)
     facts.push(['earlier', `This request was sent before but not stored: ${notStoredEarlier}.`])
   if (!nearest) return facts
-  const [key = '', draw] = nearest.id.split('-')
   const when = `${nearest.recordedAt.slice(0, 16).replace('T', ' ')} UTC`
   const by = nearest.run ? ` by ${excerpt(nearest.run, 60)}` : ''
   const caveat = partial ? ' (only part of the cache was searched)' : ''
-  return [
-    ...facts,
-    ['nearest', `${key.slice(0, 12)}${draw ? `-${draw}` : ''}, recorded ${when}${by}${caveat}`],
-  ]
+  return [...facts, ['nearest', `${shortId(nearest.id)}, recorded ${when}${by}${caveat}`]]
 }
 
 /** Likewise, for after them. */

@@ -1,4 +1,5 @@
 // The plain data that says why a call missed, or where two runs part.
+import type { BypassReason, MissReason } from '../../engine/outcome.ts'
 import type { LoggedCall } from '../log/calls.ts'
 
 export type Cause =
@@ -21,14 +22,7 @@ export type Cause =
   | 'history'
   | 'new'
   | 'empty-cache'
-  | 'draws-used-up'
-  | 'expired'
-  | 'damaged'
-  | 'newer-format'
-  | 'store-failed'
-  | 'not-read'
-  | 'not-cacheable'
-  | 'stateful'
+  | Exclude<MissReason | BypassReason, 'absent' | 'off' | 'step'>
   | 'unknown'
 
 export interface Diagnosis {

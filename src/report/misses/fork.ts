@@ -4,7 +4,7 @@ import type { RequestRecord } from '../../key/request.ts'
 import { type Counts, countsOf, Tally } from '../costs/totals.ts'
 import { promptOf } from '../entries/prompt.ts'
 import type { LoggedCall } from '../log/calls.ts'
-import { type CacheChoice, requestOf } from '../log/run-caches.ts'
+import { type CacheChoice, RunCaches } from '../log/run-caches.ts'
 import type { RunLog } from '../log/runs.ts'
 import { type Costs, costsOf } from '../report.ts'
 import { diagnoseDifferences } from './causes.ts'
@@ -15,8 +15,6 @@ export interface ForkSide {
   /** Its first call that the other run lacks. Absent if it has none. */
   call?: LoggedCall | undefined
   prompt?: string | undefined
-  /** Only with `uncut`. */
-  request?: RequestRecord | undefined
   /** Of that call and all after it. */
   after: Counts & Costs
   /** Its earliest calls are no longer in its log. */
@@ -55,10 +53,15 @@ export async function forkOf(
   return {
     shared,
     sharedLater: matched - shared,
-    sides: [await sideOf(a, first, before, uncut), await sideOf(b, second, after, uncut)],
+    sides: [await sideOf(a, first, before), await sideOf(b, second, after)],
     difference:
       before && after && diagnoseDifferences(differencesOf(before, after), { cache: second?.cache, uncut }),
   }
+}
+
+function requestOf(run: RunLog, call: LoggedCall, choice: CacheChoice): Promise<RequestRecord | undefined> {
+  const caches = new RunCaches(run, choice)
+  return caches.requestOf(call).finally(() => caches.close())
 }
 
 function unmatched(calls: LoggedCall[], others: LoggedCall[]): LoggedCall[] {
@@ -72,12 +75,7 @@ function unmatched(calls: LoggedCall[], others: LoggedCall[]): LoggedCall[] {
   })
 }
 
-async function sideOf(
-  run: RunLog,
-  call?: LoggedCall,
-  request?: RequestRecord,
-  uncut?: boolean,
-): Promise<ForkSide> {
+async function sideOf(run: RunLog, call?: LoggedCall, request?: RequestRecord): Promise<ForkSide> {
   const calls = run.calls()
   const tally = new Tally()
   for (const each of call ? calls.slice(calls.indexOf(call)) : []) tally.add(each, each)
@@ -85,7 +83,6 @@ async function sideOf(
     run: { id: run.id, name: run.name, calls: run.totals.calls },
     call,
     prompt: request && promptOf(request, 60),
-    request: uncut ? request : undefined,
     after: { ...countsOf(tally.totals), ...(await costsOf(tally.totals, new Date(run.startedAt))) },
     partial: calls.length < run.totals.calls,
   }

@@ -2,12 +2,14 @@
 import { LRUCache } from 'lru-cache'
 import { type Difference, differencesOf } from '../../key/difference.ts'
 import type { RequestRecord } from '../../key/request.ts'
-import { isUnreadable } from '../../recordings/files.ts'
+import { KEY_LENGTH } from '../../recordings/ids.ts'
 import type { Recordings, StoredRequest, TurnMemo } from '../../recordings/recordings.ts'
 import type { EntryIndex } from '../entries/entry-index.ts'
 import type { IndexedEntry } from '../entries/index-file.ts'
 import { scorerFor } from '../entries/sketch.ts'
 import type { LoggedCall } from '../log/calls.ts'
+import { lengthOf } from '../log/logged-requests.ts'
+import { readableRequest } from '../log/run-caches.ts'
 import { likeness } from './word-diff.ts'
 
 export interface Nearest {
@@ -22,7 +24,6 @@ const SCORE_MARGIN = 3.5
 /** For a request of this many characters, candidates are read in turn, until one is very near. */
 const LARGE = 100_000
 const ONE_SMALL_CHANGE = 0.3
-const KEY_LENGTH = 64
 
 export class NearestSearch {
   /** Only a part of the cache is searched. */
@@ -104,22 +105,6 @@ export class NearestSearch {
     }
     return top.filter(({ score }) => score >= (top[0]?.score ?? 0) - SCORE_MARGIN).map(({ entry }) => entry)
   }
-}
-
-function lengthOf({ destination, fields, messages }: RequestRecord): number {
-  return [...fields, ...messages].reduce((sum, { text }) => sum + text.length, destination.length + 1)
-}
-
-/** Undefined for an entry that is gone or unreadable. An outage still rejects. */
-export function readableRequest(
-  recordings: Recordings,
-  id: string,
-  memo?: TurnMemo,
-): Promise<StoredRequest | undefined> {
-  return recordings.request(id, memo).catch((error: unknown) => {
-    if (isUnreadable(error)) return undefined
-    throw error
-  })
 }
 
 /** A message or field counts for 1 at most. The same words under another setting are nearer than other words. */

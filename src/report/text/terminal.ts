@@ -1,27 +1,20 @@
 // What commands share for their output: colour, tables, progress and JSON.
-import { stripVTControlCharacters } from 'node:util'
+import { stripVTControlCharacters, styleText } from 'node:util'
 import { printable } from './printable.ts'
 import { count } from './words.ts'
 
 type Stream = Pick<NodeJS.WriteStream, 'isTTY'>
 type Paint = (text: string) => string
 
-const CODES = {
-  bold: [1, 22],
-  dim: [2, 22],
-  red: [31, 39],
-  green: [32, 39],
-  yellow: [33, 39],
-  cyan: [36, 39],
-}
+const PAINTS = ['bold', 'dim', 'red', 'green', 'yellow', 'cyan'] as const
 
 /** Painting does not make text safe: recorded text goes through `printable` first. */
-export type Style = Record<keyof typeof CODES, Paint> & { coloured: boolean }
+export type Style = Record<(typeof PAINTS)[number], Paint> & { coloured: boolean }
 
 function style(coloured: boolean): Style {
-  const paints = Object.entries(CODES).map(([name, [on, off]]) => [
+  const paints = PAINTS.map((name) => [
     name,
-    (text: string) => (coloured && text ? `\x1b[${on}m${text}\x1b[${off}m` : text),
+    (text: string) => (coloured && text ? styleText(name, text, { validateStream: false }) : text),
   ])
   return { ...Object.fromEntries(paints), coloured } as Style
 }
@@ -50,8 +43,12 @@ export function table(
 }
 
 /** Characters that a terminal would obey are escaped, which leaves the JSON's meaning as it is. */
+export function jsonText(value: unknown): string {
+  return `${printable(JSON.stringify(value, null, 2))}\n`
+}
+
 export function printJson(value: unknown): void {
-  process.stdout.write(`${printable(JSON.stringify(value, null, 2))}\n`)
+  process.stdout.write(jsonText(value))
 }
 
 export interface Progress {

@@ -19,6 +19,19 @@ export function dollars(amount: number): string {
   return `$${amount.toFixed(amount > 0 && amount < 0.1 ? 4 : 2)}`
 }
 
+/** In the decimal units that `--max-size` takes. */
+export function sizeOf(bytes: number): string {
+  const units = ['B', 'KB', 'MB', 'GB', 'TB']
+  const power = Math.min(units.length - 1, Math.floor(Math.log10(Math.max(1, bytes)) / 3))
+  return `${(bytes / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${units[power]}`
+}
+
+/** An unknown price is never shown as free. */
+export function money({ dollars: amount, unpriced }: { dollars: number | null; unpriced: number }): string {
+  if (amount === null) return 'unknown'
+  return unpriced > 0 ? `${dollars(amount)} + unknown` : dollars(amount)
+}
+
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`
   if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`

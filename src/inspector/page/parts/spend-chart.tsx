@@ -1,7 +1,6 @@
 import type { VNode } from 'preact'
 import type { Amounts } from '../../../report/report.ts'
-import { money } from '../../../report/report-text.ts'
-import { count, counted, dollars, duration } from '../../../report/text/words.ts'
+import { count, counted, dollars, duration, money } from '../../../report/text/words.ts'
 import type { RunRow } from '../../views.ts'
 import { here, queryValue, runPath } from '../address.ts'
 import { Facts, Panel, Tabs } from './common.tsx'

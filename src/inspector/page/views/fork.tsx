@@ -1,6 +1,5 @@
 import type { VNode } from 'preact'
-import { money } from '../../../report/report-text.ts'
-import { count, counted, duration } from '../../../report/text/words.ts'
+import { count, counted, duration, money } from '../../../report/text/words.ts'
 import type { ForkData } from '../../views.ts'
 import { callPath, runPath, useTitle } from '../address.ts'
 import { useData } from '../data.ts'

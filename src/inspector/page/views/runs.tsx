@@ -1,7 +1,6 @@
 import type { VNode } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
-import { money } from '../../../report/report-text.ts'
-import { count, percent } from '../../../report/text/words.ts'
+import { count, money, percent } from '../../../report/text/words.ts'
 import type { RunRow, RunsData } from '../../views.ts'
 import { forkPath, go, here, queryValue, runPath, useTitle } from '../address.ts'
 import { useData, wasLoaded } from '../data.ts'
