@@ -7,6 +7,7 @@ import { mintRunId } from '../engine/run.ts'
 import { UsageError } from '../errors.ts'
 import { startProxy } from '../proxy/server.ts'
 import { Site } from '../proxy/site.ts'
+import { loadPrices } from '../report/costs/prices.ts'
 import { exitStatusOf, renderReport } from '../report/reporter.ts'
 import { examples, styleFor } from '../report/text/terminal.ts'
 import { insideOuterRun } from '../setup/addresses.ts'
@@ -84,7 +85,10 @@ async function run(
         modeFile,
       }
       const env = { ...(await childEnvironment(setting)), ...instance.reporter.begin(name) }
-      status = await execute(program, args, env)
+      const ended = execute(program, args, env)
+      // The report will need them, and we are idle while the program starts.
+      loadPrices().catch(() => {})
+      status = await ended
     } finally {
       await proxy.close()
     }

@@ -1,5 +1,4 @@
 // An attempt is a run. Those with one run id share a log, as the tests of one command do.
-
 import { basename } from 'node:path'
 import type { DoorRequest } from '../engine/call.ts'
 import { callTool, type ToolCall, toolRequest } from '../fetch/tool.ts'

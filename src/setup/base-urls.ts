@@ -80,7 +80,7 @@ export class BaseUrls {
     const names = [...always, ...ifSet]
     const values = names.map((name) => this.valueOf(name, this.dotEnv.visible[name], family))
     const first = values.find(Boolean)
-    const isInDoubt = !this.given[route] && this.catchPossible(names, family)
+    const isInDoubt = !this.given[route] && this.routeDoubtfulValues(names, family)
     // Azure's client refuses to start beside an OpenAI base URL.
     const isBesideAzure = route === 'openai' && this.hasAzure && !first
     for (const [i, name] of names.entries()) {
@@ -101,7 +101,7 @@ export class BaseUrls {
   }
 
   /** Ours would beat a value in a file that the program may load, and send that gateway's key elsewhere. */
-  private catchPossible(names: string[], family: Family): boolean {
+  private routeDoubtfulValues(names: string[], family: Family): boolean {
     const { possible, visible } = this.dotEnv
     const before = this.doubts.length
     for (const [path, file] of possible) {
