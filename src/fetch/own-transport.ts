@@ -2,16 +2,13 @@
 import { messageOf, RepriseError } from '../errors.ts'
 import { ownCalls } from '../setup/outer-run.ts'
 import type { Send } from '../upstream/exchange.ts'
+import { endToEnd, upstreamHeaders } from '../upstream/headers.ts'
 
 export function sendThrough(ordinaryFetch: typeof fetch, { dispatcher, redirect }: RequestInit): Send {
-  return async ({ method, url, route, headers: given, body, client }) => {
+  return async (request) => {
+    const { method, url, body, client } = request
     const { origin } = new URL(url)
-    const headers = Object.entries({ ...given, authorization: route?.authorization ?? given.authorization })
-      .filter(
-        ([name, value]) =>
-          value !== undefined && !/^(?:x-reprise|content-length$|accept-encoding$)/.test(name),
-      )
-      .map(([name, value]): [string, string] => [name, String(value)])
+    const headers = upstreamHeaders(request) as Record<string, string>
     const left = new AbortController()
     client.onGone(() => left.abort())
     const bytes = body.length > 0 ? Buffer.concat(body.chunks) : null
@@ -35,15 +32,10 @@ export function sendThrough(ordinaryFetch: typeof fetch, { dispatcher, redirect 
       const remedy = 'It was not followed. Call the address that it names.'
       throw new RepriseError('reprise_redirect', `${origin} answered with a redirect. ${remedy}`, 502)
     }
+    const given = { ...Object.fromEntries(response.headers), 'set-cookie': response.headers.getSetCookie() }
     // The body is decoded already.
-    const kept = [...response.headers].filter(
-      ([name]) => !/^(?:content-(?:encoding|length)|transfer-encoding|connection|keep-alive)$/.test(name),
-    )
-    return {
-      status,
-      headers: { ...Object.fromEntries(kept), 'set-cookie': response.headers.getSetCookie() },
-      body: chunksOf(response),
-    }
+    const kept = endToEnd({ ...given, 'content-encoding': undefined, 'content-length': undefined })
+    return { status, headers: kept, body: chunksOf(response) }
   }
 }
 

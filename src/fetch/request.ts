@@ -1,6 +1,7 @@
 // From the arguments of `fetch` to what the engine takes. SDKs pass a string body, which needs no `Request`.
 import type { Headers as HeaderRecord } from '../key/address.ts'
 import { Body } from '../key/body.ts'
+import { startsPair } from '../key/digest.ts'
 import { type FetchInput, isRequest } from './input.ts'
 
 export interface Sent {
@@ -51,8 +52,7 @@ function encoded(body: string): Body {
   const blocks: typeof recentBlocks = []
   for (let start = 0; start < body.length; ) {
     let end = start + BLOCK_LENGTH
-    // A surrogate pair stays in one block.
-    if ((body.charCodeAt(end - 1) & 0xfc00) === 0xd800 && (body.charCodeAt(end) & 0xfc00) === 0xdc00) end++
+    if (startsPair(body, end - 1)) end++
     const text = body.slice(start, end)
     const recent = recentBlocks[blocks.length]
     // The new text is kept either way: an old slice would keep its whole body alive.

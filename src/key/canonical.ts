@@ -40,7 +40,7 @@ export interface Findings {
 
 const HUGE_LENGTH = 2 ** 20
 /** Canonical JSON never holds it. */
-const GAP = '\0'
+export const GAP = '\0'
 const SECRET_HEADER = /auth|key|token|secret|cookie|passw|sig|session|credential/i
 const KEY_LIKE = /^[\w.=+-]+$/
 const FROM_DIGIT = /\d[\w-]*/g
@@ -80,9 +80,7 @@ export class CanonicalWriter {
     this.inConversation = true
     const text = this.write(value, shape)
     this.inConversation = false
-    if (this.huge.length === 0) return [text]
-    const huge = this.huge.splice(0)
-    return text.split(GAP).flatMap((piece, i) => [piece, huge[i] ?? ''])
+    return this.huge.length === 0 ? [text] : withGapsFilled(text, this.huge.splice(0))
   }
 
   write(value: Json, given: Shape | undefined): string {
@@ -159,6 +157,11 @@ export class CanonicalWriter {
     }
     return done === 0 ? literal : result + literal.slice(done)
   }
+}
+
+/** The text in pieces, with a filling in place of each `GAP`. */
+export function withGapsFilled(text: string, fillings: readonly (string | string[])[]): string[] {
+  return text.split(GAP).flatMap((piece, i) => [piece, fillings[i] ?? []].flat())
 }
 
 function noFindings(): Findings {

@@ -164,7 +164,7 @@ class Reading {
     const isObject = value instanceof JsonObject
     const fromModel = isObject && this.format.fromModel?.(value) === true
     const { text, digest } = chainLink(previous?.digest ?? '', written)
-    const message = { text, digest, fromModel }
+    const message = { text, digest, fromModel, pieces: written.length > 1 ? written : undefined }
     if (this.messages.push(message) > MOST_PARTS) throw tooMany(MOST_PARTS, 'messages')
     const findings = this.note(this.writer.takeFindings())
     if (!this.memory) return undefined

@@ -22,6 +22,8 @@ export interface Message {
   /** Of this message and all before it. */
   digest: string
   fromModel: boolean
+  /** `text` in pieces, if it holds a huge string. Reading any of `text` would copy all of it. */
+  pieces?: string[] | undefined
 }
 
 export interface Address {

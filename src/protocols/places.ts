@@ -2,8 +2,8 @@
 import type { Form } from '../key/spellings.ts'
 import { type Finder, type Found, isDistinctiveId, type Sought } from '../key/tokens.ts'
 import { visitLiterals } from './edits.ts'
-import { jsonInPlace } from './events.ts'
-import type { ParsedAnswer, Protocol } from './protocol.ts'
+import { type AnswerEvent, jsonInPlace } from './events.ts'
+import type { ParsedAnswer, PieceSink, Protocol } from './protocol.ts'
 
 export interface Place {
   /** An attempt value's name, or `id`. */
@@ -52,6 +52,7 @@ function strandsOf(protocol: Protocol, { events, framing }: ParsedAnswer, finder
     strands.push({ text: '', isJson, isLabel, literals: [] })
     return strands.at(-1) as Strand
   }
+  const suspects = suspectChannels(protocol, events, finder)
   let eventOffset = 0
   for (const { text: event, data } of events) {
     const offset = eventOffset
@@ -59,12 +60,13 @@ function strandsOf(protocol: Protocol, { events, framing }: ParsedAnswer, finder
     if (data === undefined) continue
     const joined = new Map<string, Strand>()
     protocol.pieces?.(data, (channel, kind, text, path, ends) => {
-      if (!path || typeof text !== 'string') return
       const name = `${kind} ${channel}`
+      if (!path || typeof text !== 'string' || !suspects.has(name)) return
       if (!channels.has(name)) channels.set(name, open(kind === 'arguments', false))
       joined.set(path.join('\n'), channels.get(name) as Strand)
       if (ends) channels.delete(name)
     })
+    if (joined.size === 0 && !finder.mayOccurIn(event) && !event.includes('\\u')) continue
     visitLiterals(jsonInPlace(event, framing), (path, start, end, isName) => {
       if (event[start] !== '"') return
       const raw = event.slice(start + 1, end - 1)
@@ -78,6 +80,17 @@ function strandsOf(protocol: Protocol, { events, framing }: ParsedAnswer, finder
     })
   }
   return strands
+}
+
+/** Most of a long stream is text that names nothing, and its events need no closer look. */
+function suspectChannels(protocol: Protocol, events: readonly AnswerEvent[], finder: Finder): Set<string> {
+  const texts = new Map<string, string>()
+  const take: PieceSink = (channel, kind, text, path) => {
+    const name = `${kind} ${channel}`
+    if (path && typeof text === 'string') texts.set(name, (texts.get(name) ?? '') + text)
+  }
+  for (const { data } of events) if (data !== undefined) protocol.pieces?.(data, take)
+  return new Set([...texts].filter(([, text]) => finder.mayOccurIn(text)).map(([name]) => name))
 }
 
 /** A replacement is escaped as the text that it replaces was. */

@@ -1,4 +1,5 @@
 // How an entry and its request are cut into files. Canonical JSON goes in as it is, so nothing is rounded.
+import { GAP, withGapsFilled } from '../key/canonical.ts'
 import { joined } from '../key/json.ts'
 import type { Field, Message, RequestRecord } from '../key/request.ts'
 import { type Entry, FORMAT } from './entry.ts'
@@ -7,10 +8,10 @@ import { type Entry, FORMAT } from './entry.ts'
 const TURN_LENGTH = 8192
 const EXCERPT_LENGTH = 2000
 
-/** A part of a request that other requests can have too. The same digest always gives the same text. */
+/** A part of a request that other requests can have too. The same digest always gives the same bytes. */
 export interface SharedFile {
   digest: string
-  text: () => string
+  bytes: () => Buffer
 }
 
 export interface RequestLayout {
@@ -30,7 +31,7 @@ export function layOut({ fields, messages }: RequestRecord): RequestLayout {
     const modelSpeaksNext = !message.fromModel && messages[i + 1]?.fromModel
     if (length < TURN_LENGTH && !modelSpeaksNext) return
     const [previous, first] = [earlierTurns, start]
-    shared.push({ digest: message.digest, text: () => turnText(previous, messages.slice(first, i + 1)) })
+    shared.push({ digest: message.digest, bytes: () => turnBytes(previous, messages.slice(first, i + 1)) })
     earlierTurns = message.digest
     start = i + 1
     length = 0
@@ -39,11 +40,21 @@ export function layOut({ fields, messages }: RequestRecord): RequestLayout {
 }
 
 function sharedField({ digest, text }: Field): SharedFile[] {
-  return digest ? [{ digest, text: () => `${object({ format: `${FORMAT}`, value: text }, '')}\n` }] : []
+  return digest
+    ? [{ digest, bytes: () => Buffer.from(`${object({ format: `${FORMAT}`, value: text }, '')}\n`) }]
+    : []
 }
 
-function turnText(previous: string | undefined, messages: Message[]): string {
-  return `${object({ format: `${FORMAT}`, earlierTurns: json(previous), ...turn('messages', messages, '  ') }, '')}\n`
+function turnBytes(previous: string | undefined, messages: Message[]): Buffer {
+  const fillings = messages.flatMap(({ pieces }) => (pieces ? [pieces] : []))
+  const withGaps = messages.map((message) => (message.pieces ? { ...message, text: GAP } : message))
+  const members = { format: `${FORMAT}`, earlierTurns: json(previous), ...turn('messages', withGaps, '  ') }
+  const text = `${object(members, '')}\n`
+  if (fillings.length === 0) return Buffer.from(text)
+  const pieces = withGapsFilled(text, fillings)
+  const bytes = Buffer.allocUnsafe(pieces.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0))
+  pieces.reduce((at, piece) => at + bytes.write(piece, at), 0)
+  return bytes
 }
 
 /** `fromModel` lets a reader cut the same turns without knowing the protocol. */
@@ -99,9 +110,13 @@ function requestText(request: RequestRecord, { earlierTurns, lastTurn }: Request
     conversation: json(request.conversation),
     earlierTurns: json(earlierTurns),
     ...(lastTurn.length > 0 && turn('lastTurn', lastTurn, '    ')),
-    lastTurnExcerpt: json(last?.text.slice(0, EXCERPT_LENGTH)),
+    lastTurnExcerpt: json(last && excerptOf(last)),
   }
   return object(members, '  ')
+}
+
+function excerptOf({ text, pieces = [text] }: Message): string {
+  return pieces.reduce((excerpt, piece) => excerpt + piece.slice(0, EXCERPT_LENGTH - excerpt.length), '')
 }
 
 function stringify(value: unknown): string {

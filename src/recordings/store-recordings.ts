@@ -132,9 +132,9 @@ export class StoreRecordings implements Recordings {
   }
 
   private async restore(files: SharedFile[]): Promise<void> {
-    const ensure = async ({ digest, text }: SharedFile): Promise<void> => {
+    const ensure = async ({ digest, bytes }: SharedFile): Promise<void> => {
       const name = `shared/${digest}`
-      if (!(await this.store.has(name))) await this.store.add(name, Buffer.from(text()))
+      if (!(await this.store.has(name))) await this.store.add(name, bytes())
     }
     for (let i = 0; i < files.length; i += SHARED_AT_ONCE) {
       await Promise.all(files.slice(i, i + SHARED_AT_ONCE).map(ensure))

@@ -9,20 +9,8 @@ import { agentFor, proxyFor } from '../agents.ts'
 import { codeOf, messageOf, RepriseError } from '../errors.ts'
 import type { Headers } from '../key/address.ts'
 import type { Answer, UpstreamRequest } from './exchange.ts'
+import { endToEnd, upstreamHeaders } from './headers.ts'
 
-const HOP_BY_HOP = new Set([
-  'connection',
-  'expect',
-  'host',
-  'keep-alive',
-  'proxy-authenticate',
-  'proxy-authorization',
-  'proxy-connection',
-  'te',
-  'trailer',
-  'transfer-encoding',
-  'upgrade',
-])
 const DECODERS = new Map<unknown, () => Transform>([
   ['gzip', createUnzip],
   ['x-gzip', createUnzip],
@@ -55,23 +43,6 @@ export async function send(request: UpstreamRequest): Promise<Answer> {
     if (!isSameOrigin) headers = { 'accept-encoding': headers['accept-encoding'] }
     url = target
   }
-}
-
-function upstreamHeaders({ method, headers, body, route }: UpstreamRequest): Headers {
-  const forwarded = endToEnd(headers)
-  // Whatever the client accepts, the answer must be one that we can decode.
-  forwarded['accept-encoding'] = 'gzip, deflate, br'
-  if (body.length > 0 || method === 'POST') forwarded['content-length'] = `${body.length}`
-  if (route?.authorization) forwarded.authorization = route.authorization
-  return forwarded
-}
-
-function endToEnd(headers: Headers): Headers {
-  const kept: Headers = {}
-  for (const [name, value] of Object.entries(headers)) {
-    if (value !== undefined && !HOP_BY_HOP.has(name) && !name.startsWith('x-reprise')) kept[name] = value
-  }
-  return kept
 }
 
 async function exchange(request: UpstreamRequest, url: URL, headers: Headers): Promise<http.IncomingMessage> {

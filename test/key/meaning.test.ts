@@ -4,6 +4,7 @@ import { splitRequest } from '../../src/key/address.ts'
 import { sha256 } from '../../src/key/digest.ts'
 import { parseJson, stringifyJson } from '../../src/key/json.ts'
 import { anthropicMessages } from '../../src/protocols/anthropic.ts'
+import { entryText, layOut } from '../../src/recordings/layout.ts'
 import { anyJson, chatRequest, keyOf, randomness, read, respell, SEEDED, saying } from './support.ts'
 
 function* changesTo(value) {
@@ -105,6 +106,22 @@ test('a message with huge strings has the digest of its whole canonical text', (
   const [{ text, digest }] = read({ messages: [{ role: 'user', content }] }).messages
   expect(text === JSON.stringify({ content, role: 'user' })).toBe(true)
   expect(digest).toBe(sha256(Buffer.from(`\n${text}`)))
+})
+
+test('a message with huge strings is stored as its whole text would be', () => {
+  const huge = { role: 'user', content: ['é🙂'.repeat(400_000), 'short', 'A'.repeat(2 ** 20)] }
+  const request = read({ messages: [{ role: 'system', content: 'Be brief.' }, huge] })
+  const whole = { ...request, messages: request.messages.map((each) => ({ ...each, pieces: undefined })) }
+  const [inPieces, asText] = [request, whole].map((each) => {
+    const layout = layOut(each)
+    return [
+      entryText({ answer: { text: '' } }, each, layout),
+      ...layout.shared.map((file) => sha256(file.bytes())),
+    ]
+  })
+  expect(request.messages[1].pieces.length).toBeGreaterThan(1)
+  expect(inPieces).toHaveLength(2)
+  expect(inPieces).toEqual(asText)
 })
 
 describe('the parser agrees with JSON.parse', () => {

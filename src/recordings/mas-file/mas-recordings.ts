@@ -121,7 +121,7 @@ export class MasRecordings implements Recordings {
         put: { id, under: key, text, preview: shown },
         shared: layout.shared
           .filter(({ digest }) => !contents.shared.has(digest))
-          .map((part) => [part.digest, nested(part.text(), 2)]),
+          .map((part) => [part.digest, nested(part.bytes().toString(), 2)]),
       }
     })
     if (written && this.options.startAfresh) {
