@@ -64,6 +64,15 @@ function compacted(size, dialect) {
   })
 }
 
+/** Only the last 30 turns are sent, so from then on no request starts as an earlier one did. */
+function slidingWindow(size, dialect) {
+  const exchanges = codingSession(new Random(9), 300).map(({ prompt, reply }) => ({
+    prompt: { ...prompt, history: prompt.history.slice(-30) },
+    reply,
+  }))
+  return workloadOf('sliding-window', exchanges.slice(-Math.ceil(250 * size)), { dialect })
+}
+
 /** Anthropic's cache marker sits on the newest block, so no request is a plain extension of the last. */
 function movingMarker(size) {
   const dialect = changed(anthropic, (request) => {
@@ -110,6 +119,7 @@ export const SHAPES = {
   'tools-first': toolsFirst,
   interleaved,
   compacted,
+  'sliding-window': slidingWindow,
   'moving-marker': movingMarker,
   images,
   'long-streams': longStreams,

@@ -23,6 +23,8 @@ const MOST_ALTERNATIVES = 256
 
 /** Alternatives for one place in a request, the latest used first. */
 export class Recent<Item extends Remembered> {
+  /** A request went on past this place, and what came next was not remembered. */
+  wasPassed = false
   private readonly items: Item[] = []
 
   /** `offset` is where the bytes start; with none they end the body. */

@@ -22,6 +22,9 @@ const MOST_PARTS = 250_000
 /** So many messages in a row are also remembered as one, since starting a comparison costs more than its bytes. */
 const MESSAGES_IN_A_RUN = 16
 
+/** The rest are remembered once a second request has come as far. With a sliding window, none ever does. */
+const NEW_MESSAGES_AT_FIRST = 8
+
 export class RequestReader {
   private readonly memories = new Memories()
 
@@ -112,6 +115,7 @@ class Reading {
 
   private rest(): void {
     let place = this.knownMessages()
+    const lastRemembered = place?.wasPassed ? Infinity : this.messages.length + NEW_MESSAGES_AT_FIRST
     const tail = this.memory?.tails.find(this.body)
     // The tail starts with a closing bracket, which need not be the conversation's: then go on past it.
     let end = tail ? this.body.length - tail.bytes.length + 1 : this.body.length
@@ -120,6 +124,10 @@ class Reading {
     for (;;) {
       try {
         if (scanner.peek() === 0x5d) break
+        if (place && this.messages.length === lastRemembered) {
+          place.wasPassed = true
+          place = undefined
+        }
         place = this.message(scanner, place)
       } catch (error) {
         if (end === this.body.length) throw error
