@@ -74,3 +74,24 @@ test("a run's report explains a refused request that is too long to hold in memo
   await send(on('4 May'), attempt)
   expect((await reporter.finish(attempt)).explanations).toMatchObject([{ cause: 'date' }])
 })
+
+test('a batch whose passages all changed a little is compared with its own recording', async () => {
+  const data = Array.from({ length: 12 }, (_, index) => ({ index, embedding: [0.5] }))
+  const { run } = await world(() => ({
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify({ data }),
+  }))
+  const batch = (topic: string, ending = '') => ({
+    path: '/openai/v1/embeddings',
+    body: {
+      model: 'text-embedding-3-small',
+      input: Array.from(
+        { length: 12 },
+        (_, i) => `Passage ${i} of the guide is on ${topic} ${topic}${ending}`,
+      ),
+    },
+  })
+  const { keys } = await run(['rivers', 'mountains', 'deserts'].map((topic) => batch(topic)))
+  const { report } = await run([batch('rivers', '.')], strict)
+  expect(report.explanations).toMatchObject([{ nearest: { id: keys[0] } }])
+})

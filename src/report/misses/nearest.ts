@@ -107,14 +107,20 @@ export class NearestSearch {
   }
 }
 
-/** A message or field counts for 1 at most. The same words under another setting are nearer than other words. */
+/**
+ * A message or field counts for about 1 at most; past that, small changes are still a little nearer than large ones.
+ * The same words under another setting are nearer than other words.
+ */
 function distanceOf(differences: Difference[]): number {
-  const byTop = new Map<string, number>()
+  const byTop = new Map<string, { sum: number; count: number }>()
   for (const difference of differences) {
-    const sum = byTop.get(difference.top) ?? 0
-    if (sum < 1) byTop.set(difference.top, Math.min(1, sum + weightOf(difference)))
+    const { sum, count } = byTop.get(difference.top) ?? { sum: 0, count: 0 }
+    if (sum < 1) byTop.set(difference.top, { sum: sum + weightOf(difference), count: count + 1 })
   }
-  return [...byTop.values()].reduce((sum, each) => sum + each, 0)
+  return [...byTop.values()].reduce(
+    (total, { sum, count }) => total + (sum < 1 ? sum : 1 + sum / count / 100),
+    0,
+  )
 }
 
 function weightOf({ area, top, before, after, reordered }: Difference): number {
