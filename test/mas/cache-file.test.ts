@@ -193,6 +193,14 @@ describe('entries that we write', () => {
     expect(readdirSync(cwd).sort()).toEqual(['.git', 'cache.json'])
   })
 
+  test('replay a long answer that the file holds in escapes', async () => {
+    const provider = await startProvider([{ text: 'naïve 東京 🌱 "\\\n'.repeat(10_000) }])
+    const options = { cwd: project(), provider }
+    const recorded = await runCalls([ask('Q')], { ...options, args: FILE })
+    const replayed = await runCalls([ask('Q')], { ...options, args: [...FILE, '--mode', 'strict'] })
+    expect(replayed.answers).toEqual([{ ...recorded.answers[0], outcome: 'hit' }])
+  })
+
   test("never hit for another request that shares MAS's key, and survive a rewrite by MAS", async () => {
     const provider = await startProvider()
     const variants = [

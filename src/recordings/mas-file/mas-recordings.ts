@@ -3,6 +3,7 @@ import { objectOf, stringOf } from '../../protocols/loose.ts'
 import { openaiChat } from '../../protocols/openai-chat.ts'
 import type { Claim } from '../../stores/store.ts'
 import { DamagedEntry, decodeEntry, type Entry, entryId } from '../entry.ts'
+import { decodeForHit } from '../hit-part.ts'
 import { entryText, layOut } from '../layout.ts'
 import type { ListedEntry, Lookup, Recordings, StoredRequest } from '../recordings.ts'
 import { loadRequest } from '../stored-request.ts'
@@ -63,7 +64,7 @@ export class MasRecordings implements Recordings {
 
   async read({ request, protocol, body }: Lookup, draw: number): Promise<Entry | undefined> {
     const contents = this.file.current()
-    const ours = this.answer(contents, entryId(request.key, draw))
+    const ours = this.answer(contents, entryId(request.key, draw), decodeForHit)
     // A sample label asks for an independent set of answers, which MAS's one answer is not.
     if (ours || !contents.mayHoldForeign || protocol !== openaiChat.name || request.sample) return ours
     const preview = previewOf(body.text())
@@ -171,9 +172,13 @@ export class MasRecordings implements Recordings {
     return this.retired.get(id) === text ? undefined : text
   }
 
-  private answer(contents: Contents, id: string): Entry | undefined {
+  private answer(
+    contents: Contents,
+    id: string,
+    decode: typeof decodeForHit = decodeEntry,
+  ): Entry | undefined {
     const text = this.visible(id, contents.answer(id))
-    return text === undefined ? undefined : decodeEntry(Buffer.from(text), id, () => this.placeOf(id))
+    return text === undefined ? undefined : decode(Buffer.from(text), id, () => this.placeOf(id))
   }
 
   private foreign(contents: Contents, key: string, form: Form): Entry | undefined {
