@@ -7,7 +7,9 @@ import { CLI, startNode } from './processes.mjs'
 
 export const COMMAND_LIMIT_MS = 900_000
 // Not `maxRSS`, which a process inherits from its parent.
-const PRINT_PEAK = `process.on('exit', () => {
+const PRINT_USAGE = `process.on('exit', () => {
+  const { user, system } = process.cpuUsage()
+  console.error('CPU:', user + system)
   if (process.platform === 'linux') console.error(require('node:fs').readFileSync('/proc/self/status', 'utf8'))
 })`
 const SHOW_URL_AND_WAIT = `
@@ -24,10 +26,10 @@ export class Commands {
     this.#bench = bench
     this.env = bench.env()
     this.#preload = join(bench.tempDir('preload'), 'peak.cjs')
-    writeFileSync(this.#preload, PRINT_PEAK)
+    writeFileSync(this.#preload, PRINT_USAGE)
   }
 
-  /** Runs a command with --json. Resolves to `{ result, ms, peakMb }`. */
+  /** Runs a command with --json. Resolves to `{ result, ms, cpuMs, peakMb }`. */
   async json(...args) {
     const { stdout, ...figures } = await this.#ended(this.#start([...args, '--json']), args[0])
     return { result: JSON.parse(stdout), ...figures }
@@ -69,6 +71,7 @@ export class Commands {
   async #ended(child, name, expected = 0) {
     const { status, ms, stdout, stderr } = await child.exited
     if (status !== expected) throw new Error(`${name} exited with ${status}: ${stderr}`)
-    return { stdout, stderr, ms, peakMb: (Number(/VmHWM:\s*(\d+)/.exec(stderr)?.[1]) * 1024) / MB }
+    const figure = (label) => Number(new RegExp(`^${label}:\\s*(\\d+)`, 'm').exec(stderr)?.[1])
+    return { stdout, stderr, ms, cpuMs: figure('CPU') / 1000, peakMb: (figure('VmHWM') * 1024) / MB }
   }
 }

@@ -111,8 +111,11 @@ async function onManyEntries(bench) {
   const names = Object.keys(small)
   bench.report.table(
     `growth: conversations of ${TURNS} calls, with 3 shared files each; read once, then timed once`,
-    ['', `${count} entries, ms`, 'peak MB', `${count * GROWTH} entries, ms`, 'peak MB'],
-    names.map((name) => [name, ...[small, large].flatMap((each) => [each[name].ms, each[name].peakMb])]),
+    ['', `${count} entries, ms`, 'CPU ms', 'peak MB', `${count * GROWTH} entries, ms`, 'CPU ms', 'peak MB'],
+    names.map((name) => [
+      name,
+      ...[small, large].flatMap((each) => [each[name].ms, each[name].cpuMs, each[name].peakMb]),
+    ]),
   )
   bench.report.goals(
     names.flatMap((name) => [
