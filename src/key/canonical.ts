@@ -1,6 +1,7 @@
 import { sha256 } from './digest.ts'
 import { isString, type Json, JsonObject } from './json.ts'
 import { type Held, isDistinctiveId, type Tokenizer, token } from './tokens.ts'
+import { decoded, type Utf8 } from './utf8.ts'
 
 /**
  * How a protocol treats one place in a request. A shape applies to each item of an array, and a place
@@ -50,7 +51,7 @@ function isWordCode(code: number): boolean {
   return (letter >= 0x61 && letter <= 0x7a) || code === 0x5f || code === 0x2d
 }
 
-/** Writes values in the one spelling that is hashed and stored. */
+/** Writes values in the one spelling that is hashed and stored. It takes what a `ByteScanner` gives. */
 export class CanonicalWriter {
   /** Each tool-call id so far, with its number. */
   readonly ids = new Map<string, number>()
@@ -58,7 +59,7 @@ export class CanonicalWriter {
   private findings = noFindings()
   private inConversation = false
   /** The strings that belong in the gaps of the message being written. */
-  private readonly huge: string[] = []
+  private readonly huge: Utf8[] = []
 
   constructor(tokenizer: Tokenizer) {
     this.tokenizer = tokenizer
@@ -76,14 +77,14 @@ export class CanonicalWriter {
    * Gives the text in pieces, so that a huge string such as an image is never copied. Only messages number ids,
    * so that other members read the same whatever history they follow.
    */
-  message(value: Json, shape: Shape | undefined): string[] {
+  message(value: Json, shape: Shape | undefined): Utf8[] {
     this.inConversation = true
     const text = this.write(value, shape)
     this.inConversation = false
     return this.huge.length === 0 ? [text] : withGapsFilled(text, this.huge.splice(0))
   }
 
-  write(value: Json, given: Shape | undefined): string {
+  write(value: Json, given: Shape | undefined): Utf8 {
     if (Array.isArray(value)) {
       let text = ''
       for (const item of value) text += text ? `,${this.write(item, given)}` : this.write(item, given)
@@ -99,11 +100,11 @@ export class CanonicalWriter {
     return GAP
   }
 
-  name(name: string, shape?: Shape): string {
+  name(name: Utf8, shape?: Shape): Utf8 {
     return this.tokenizer.literal(`"${name}"`, shape === 'sealed', this.findings.held)
   }
 
-  private object({ names, values }: JsonObject, shape: Shape | undefined): string {
+  private object({ names, values }: JsonObject, shape: Shape | undefined): Utf8 {
     const level = typeof shape === 'object' ? shape : undefined
     const inherited = shape === 'sealed' || shape === 'secret' || shape === 'headers' ? shape : undefined
     const order = level && sortedOrder(names)
@@ -121,14 +122,14 @@ export class CanonicalWriter {
     return `{${text}}`
   }
 
-  private string(literal: string, shape: Shape | undefined): string {
+  private string(literal: Utf8, shape: Shape | undefined): Utf8 {
     if (shape === 'secret' || shape === 'headers') {
-      const value = (JSON.parse(literal) as string).replace(/^Bearer /i, '')
+      const value = (JSON.parse(decoded(literal)) as string).replace(/^Bearer /i, '')
       if (shape === 'secret' || (KEY_LIKE.test(value) && /\d/.test(value))) this.findings.secrets.push(value)
-      return `"${token(shape === 'secret' ? 'credential' : `sha256-${sha256(literal)}`)}"`
+      return `"${token(shape === 'secret' ? 'credential' : `sha256-${sha256(literal, 'latin1')}`)}"`
     }
     if ((shape === 'call-id' || shape === 'call-reference') && this.inConversation && literal !== '""') {
-      const id = JSON.parse(literal) as string
+      const id = JSON.parse(decoded(literal)) as string
       if (shape === 'call-id' && !this.ids.has(id)) {
         this.ids.set(id, this.ids.size)
         this.findings.declared.push(id)
@@ -141,7 +142,7 @@ export class CanonicalWriter {
   }
 
   /** Text that names a call must follow its number, or it would name another call in a request with the same key. */
-  private numberMentions(literal: string): string {
+  private numberMentions(literal: Utf8): Utf8 {
     let result = ''
     let done = 0
     FROM_DIGIT.lastIndex = 0

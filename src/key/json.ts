@@ -1,6 +1,7 @@
 // JSON.parse rounds long numbers and moves integer-like names, and either could make two requests one.
 import { isUtf8 } from 'node:buffer'
 import { RepriseError } from '../errors.ts'
+import { decoded, encoded, joined, type Utf8 } from './utf8.ts'
 
 /** An exact JSON value. A scalar is its canonical literal, so a string includes its quotes. */
 export type Json = string | Json[] | JsonObject
@@ -42,11 +43,6 @@ export function stringifyJson(value: Json): string {
   return `{${joined(members, ',')}}`
 }
 
-/** Unlike `join`, which would copy an image once for each level around it. */
-export function joined(texts: readonly string[], separator: string): string {
-  return texts.length === 0 ? '' : texts.reduce((all, text) => all + separator + text)
-}
-
 export function malformed(cause: string): RepriseError {
   return new RepriseError(
     'reprise_malformed',
@@ -63,7 +59,6 @@ const MOST_VALUES = 1_000_000
 const QUOTE = 0x22
 const BACKSLASH = 0x5c
 // The repeats are bounded, since the regular expression engine keeps a stack entry for each.
-const PLAIN_TEXT = /[ !#-[\]-\x7f]*(?:\\["\\bfnrt][ !#-[\]-\x7f]*){0,4096}/y
 const CANONICAL_TEXT = /[^"\\\x00-\x1f]*(?:\\["\\bfnrt][^"\\\x00-\x1f]*){0,4096}/y
 const ANY_TEXT = /[^"\\\x00-\x1f]*(?:\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4})[^"\\\x00-\x1f]*){0,4096}/y
 const WORD_OR_NUMBER = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y
@@ -89,7 +84,7 @@ export class Scanner {
     return code
   }
 
-  /** For text that is UTF-8 read as Latin-1. */
+  /** For text that is `Utf8`. */
   skipByteOrderMark(): void {
     if (this.text.startsWith('\xef\xbb\xbf')) this.position = 3
   }
@@ -138,8 +133,12 @@ export class Scanner {
     return code === 0x7b ? this.object(depth + 1) : this.array(depth + 1)
   }
 
-  protected between(start: number, end: number): string {
-    return this.text.slice(start, end)
+  protected respelled(literal: string): string {
+    return JSON.stringify(JSON.parse(literal))
+  }
+
+  protected ahead(): string {
+    return this.text.slice(this.position, this.position + 4)
   }
 
   private object(depth: number): JsonObject {
@@ -164,14 +163,12 @@ export class Scanner {
 
   private string(): string {
     const start = this.position++
-    this.skip(PLAIN_TEXT)
-    if (this.text.charCodeAt(this.position) === QUOTE) return this.text.slice(start, ++this.position)
     this.skip(CANONICAL_TEXT)
     const canonical = this.text.charCodeAt(this.position) === QUOTE
     if (!canonical) this.skip(ANY_TEXT)
     if (this.text.charCodeAt(this.position) !== QUOTE) this.fail('a closing quote or a valid escape')
-    const literal = this.between(start, ++this.position)
-    return canonical ? literal : JSON.stringify(JSON.parse(literal))
+    const literal = this.text.slice(start, ++this.position)
+    return canonical ? literal : this.respelled(literal)
   }
 
   private skip(pattern: RegExp): void {
@@ -193,30 +190,25 @@ export class Scanner {
 
   private fail(expected: string): never {
     // No text is quoted: it could hold a credential.
-    const found =
-      this.position < this.text.length
-        ? `found ${describe(this.between(this.position, this.position + 4)[0])}`
-        : 'it ended'
+    const found = this.position < this.text.length ? `found ${describe(this.ahead()[0])}` : 'it ended'
     throw malformed(`expected ${expected} but ${found}`)
   }
 }
 
-/**
- * Scans UTF-8 as it is, so that positions count bytes. Only strings beyond ASCII are decoded: one accent in a
- * prompt would otherwise double the size of the image beside it.
- */
+/** Its positions count bytes, and the names and strings that it gives are `Utf8`. */
 export class ByteScanner extends Scanner {
-  private readonly bytes: Buffer
-
   constructor(bytes: Buffer) {
     // Decoding would turn different invalid bytes into one replacement character.
     if (!isUtf8(bytes)) throw malformed('it holds bytes that are not UTF-8')
     super(bytes.toString('latin1'))
-    this.bytes = bytes
   }
 
-  protected override between(start: number, end: number): string {
-    return this.bytes.toString('utf8', start, end)
+  protected override respelled(literal: Utf8): Utf8 {
+    return encoded(super.respelled(decoded(literal)))
+  }
+
+  protected override ahead(): string {
+    return decoded(super.ahead())
   }
 }
 

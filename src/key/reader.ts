@@ -2,10 +2,18 @@
 // Each part that a recent request also had is recognised by its bytes; only the rest is parsed and hashed.
 import type { Body } from './body.ts'
 import { CanonicalWriter, compareNames, type Findings, type Level, memberShape } from './canonical.ts'
-import { chainLink } from './digest.ts'
 import { ByteScanner, JsonObject, type Scanner, tooMany } from './json.ts'
 import { Memories, type Memory, Recent, type RememberedFields, type RememberedMessages } from './memory.ts'
-import { type Address, type Field, type KeyedRequest, keyOf, type Message, makeField } from './request.ts'
+import {
+  type Address,
+  type Field,
+  type KeyedRequest,
+  keyOf,
+  type Message,
+  makeField,
+  ReadMessage,
+  readField,
+} from './request.ts'
 import type { Held, Tokenizer } from './tokens.ts'
 
 export interface RequestFormat {
@@ -34,9 +42,9 @@ export class RequestReader {
   }
 }
 
-/** A short piece of a parsed text would keep all of that text alive. Hashing has already copied a long one. */
+/** A short piece of a parsed text would keep all of that text alive. */
 function detached({ name, text, digest }: Field): Field {
-  return { name: structuredClone(name), text: digest ? text : structuredClone(text), digest }
+  return { name: structuredClone(name), text: structuredClone(text), digest }
 }
 
 class Reading {
@@ -171,8 +179,7 @@ class Reading {
     )
     const isObject = value instanceof JsonObject
     const fromModel = isObject && this.format.fromModel?.(value) === true
-    const { text, digest } = chainLink(previous?.digest ?? '', written)
-    const message = { text, digest, fromModel, pieces: written.length > 1 ? written : undefined }
+    const message = new ReadMessage(previous, written, fromModel)
     if (this.messages.push(message) > MOST_PARTS) throw tooMany(MOST_PARTS, 'messages')
     const findings = this.note(this.writer.takeFindings())
     if (!this.memory) return undefined
@@ -203,7 +210,7 @@ class Reading {
     const shape = memberShape(this.format.shape, name)
     if (shape === 'omitted') return
     if (this.fields.length >= MOST_PARTS) throw tooMany(MOST_PARTS, 'top-level members')
-    this.fields.push(makeField(this.writer.name(name).slice(1, -1), this.writer.write(value, shape)))
+    this.fields.push(readField(this.writer.name(name).slice(1, -1), this.writer.write(value, shape)))
   }
 
   private endFields(place: Recent<RememberedFields> | undefined, first: number): void {

@@ -1,5 +1,6 @@
-import { sha256 } from './digest.ts'
+import { chainLink, sha256 } from './digest.ts'
 import type { Held } from './tokens.ts'
+import { decoded, LazyText, type Utf8 } from './utf8.ts'
 
 /** Part of the stored format: a change to what is hashed needs a new version and a migration. */
 const KEY_VERSION = 'reprise/1'
@@ -56,6 +57,24 @@ export interface KeyedRequest extends RequestRecord {
 
 export function makeField(name: string, text: string): Field {
   return { name, text, digest: text.length < SHARED_FIELD_LENGTH ? undefined : sha256(text) }
+}
+
+/** A character takes at most three bytes, so only a field that could be short is decoded now. */
+export function readField(name: Utf8, text: Utf8): Field {
+  if (text.length < 3 * SHARED_FIELD_LENGTH) return makeField(decoded(name), decoded(text))
+  return Object.assign(new LazyText([text]), { name: decoded(name), digest: sha256(text, 'latin1') })
+}
+
+export class ReadMessage extends LazyText implements Message {
+  readonly digest: string
+  readonly fromModel: boolean
+
+  constructor(previous: Message | undefined, written: Utf8[], fromModel: boolean) {
+    const { pieces, digest } = chainLink(previous?.digest ?? '', written, 'latin1')
+    super(pieces)
+    this.digest = digest
+    this.fromModel = fromModel
+  }
 }
 
 export function keyOf(address: Address, fields: Field[], chain: string): string {

@@ -1,4 +1,5 @@
 import { escapedPattern, type Form, PATH_END, spellingsOf, startsAtBoundary, WORD_END } from './spellings.ts'
+import { decoded, encoded, type Utf8 } from './utf8.ts'
 import { type ResolvedValues, VALUE_NAMES, type ValueName } from './values.ts'
 
 export const TOKEN_START = '{{reprise:'
@@ -58,7 +59,7 @@ export function soughtValues(values: ResolvedValues): Sought[] {
 /** Finds values in text: the longest first, and equal ones in the order given. */
 export class Finder {
   private readonly sought: Sought[]
-  /** For each, a run of characters that no escaping changes. Most text holds none of them. */
+  /** For each, a run of characters that no escaping or encoding changes. Most text holds none of them. */
   private readonly clues: string[]
   private readonly shortest: number
   private pattern: RegExp | undefined
@@ -131,12 +132,12 @@ export class Tokenizer {
   }
 
   /** Takes and gives a JSON string literal, and notes the values that it held. Sealed text keeps its values. */
-  literal(literal: string, sealed: boolean, held: Held): string {
+  literal(literal: Utf8, sealed: boolean, held: Held): Utf8 {
     const finder = sealed ? this.withoutValues : this.everything
     if (!finder.mayOccurIn(literal)) return literal
-    const text = JSON.parse(literal) as string
+    const text = JSON.parse(decoded(literal)) as string
     const tokenized = replaceFound(text, finder.findIn(text), held)
-    return tokenized === text ? literal : JSON.stringify(tokenized)
+    return tokenized === text ? literal : encoded(JSON.stringify(tokenized))
   }
 
   /** For an address, which is keyed with any attempt values in it. */

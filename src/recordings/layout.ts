@@ -1,7 +1,7 @@
 // How an entry and its request are cut into files. Canonical JSON goes in as it is, so nothing is rounded.
 import { GAP, withGapsFilled } from '../key/canonical.ts'
-import { joined } from '../key/json.ts'
 import type { Field, Message, RequestRecord } from '../key/request.ts'
+import { joined } from '../key/utf8.ts'
 import { type Entry, FORMAT } from './entry.ts'
 
 /** A turn also ends on reaching this length, so that a long prompt is stored once and a hit does not read it. */

@@ -111,7 +111,7 @@ test('a message with huge strings has the digest of its whole canonical text', (
 test('a message with huge strings is stored as its whole text would be', () => {
   const huge = { role: 'user', content: ['é🙂'.repeat(400_000), 'short', 'A'.repeat(2 ** 20)] }
   const request = read({ messages: [{ role: 'system', content: 'Be brief.' }, huge] })
-  const whole = { ...request, messages: request.messages.map((each) => ({ ...each, pieces: undefined })) }
+  const whole = { ...request, messages: request.messages.map((each) => ({ ...each, text: each.text })) }
   const [inPieces, asText] = [request, whole].map((each) => {
     const layout = layOut(each)
     return [

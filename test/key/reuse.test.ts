@@ -35,7 +35,10 @@ const step = fc.record({
 
 function outcome(reader, chunks, { protocol, values }) {
   try {
-    return reader.read(ADDRESS, new Body(chunks), protocols[protocol].request, tokenizers[values])
+    const request = reader.read(ADDRESS, new Body(chunks), protocols[protocol].request, tokenizers[values])
+    // Texts are read through getters, which a comparison would not see.
+    const fields = request.fields.map(({ name, text, digest }) => ({ name, text, digest }))
+    return { ...request, fields, texts: request.messages.map(({ text }) => text) }
   } catch (error) {
     if (!error.code) throw error
     return error.code

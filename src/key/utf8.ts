@@ -1,0 +1,44 @@
+// A request is keyed without being decoded, since a hit needs only digests, and decoding a prompt and encoding it
+// again for the hash would cost more than parsing it. One accent would also double the size of the image beside it.
+
+/** UTF-8 held as Latin-1: one character for each byte. ASCII reads the same either way. */
+export type Utf8 = string
+
+const BEYOND_ASCII = /[^\0-\x7f]/
+
+export function decoded(bytes: Utf8): string {
+  return BEYOND_ASCII.test(bytes) ? Buffer.from(bytes, 'latin1').toString() : bytes
+}
+
+export function encoded(text: string): Utf8 {
+  return BEYOND_ASCII.test(text) ? Buffer.from(text).toString('latin1') : text
+}
+
+/** Unlike `join`, which would copy an image once for each level around it. */
+export function joined(texts: readonly string[], separator: string): string {
+  return texts.length === 0 ? '' : texts.reduce((all, text) => all + separator + text)
+}
+
+/** Decoded when it is first read. */
+export class LazyText {
+  #pieces: string[]
+  #isDecoded = false
+
+  constructor(pieces: Utf8[]) {
+    this.#pieces = pieces
+  }
+
+  get text(): string {
+    return joined(this.#decoded(), '')
+  }
+
+  get pieces(): string[] | undefined {
+    return this.#pieces.length > 1 ? this.#decoded() : undefined
+  }
+
+  #decoded(): string[] {
+    if (!this.#isDecoded) this.#pieces = this.#pieces.map(decoded)
+    this.#isDecoded = true
+    return this.#pieces
+  }
+}
