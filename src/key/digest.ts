@@ -4,11 +4,16 @@ import { createHash, hash } from 'node:crypto'
 type Encoding = 'utf8' | 'latin1'
 
 const SLICE_LENGTH = 2 ** 15
+const scratch = Buffer.allocUnsafeSlow(SLICE_LENGTH)
 
 export function sha256(content: string | Uint8Array, encoding: Encoding = 'utf8'): string {
   if (typeof content !== 'string') return hash('sha256', content, 'hex')
   if (content.length > SLICE_LENGTH) return sha256OfPieces([content], encoding)
-  return hash('sha256', encoding === 'utf8' ? content : Buffer.from(content, encoding), 'hex')
+  return hash(
+    'sha256',
+    encoding === 'utf8' ? content : scratch.subarray(0, scratch.write(content, encoding)),
+    'hex',
+  )
 }
 
 /** Joining or encoding a long text at once costs more in fresh memory than the hashing does. */

@@ -98,7 +98,9 @@ export class Finder {
 function clueOf({ name, text, form }: Sought): string {
   if (name === 'literal') return text
   const runs = (form === 'url' ? text.slice('file:'.length) : text).split(/[^\w-]+/)
-  return runs.reduce((longest, run) => (run.length >= longest.length ? run : longest))
+  const longest = runs.reduce((best, run) => (run.length >= best.length ? run : best))
+  // A search stops at each place that has its first character, and prose is mostly small letters.
+  return longest.replace(/^[a-z]+(?=[^a-z].{7})/, '')
 }
 
 /** A credential is a leak wherever it stands. */
