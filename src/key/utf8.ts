@@ -22,23 +22,17 @@ export function joined(texts: readonly string[], separator: string): string {
 /** Decoded when it is first read. */
 export class LazyText {
   #pieces: string[]
-  #isDecoded = false
+  #text: string | undefined
 
   constructor(pieces: Utf8[]) {
     this.#pieces = pieces
   }
 
   get text(): string {
-    return joined(this.#decoded(), '')
+    return (this.#text ??= joined((this.#pieces = this.#pieces.map(decoded)), ''))
   }
 
   get pieces(): string[] | undefined {
-    return this.#pieces.length > 1 ? this.#decoded() : undefined
-  }
-
-  #decoded(): string[] {
-    if (!this.#isDecoded) this.#pieces = this.#pieces.map(decoded)
-    this.#isDecoded = true
-    return this.#pieces
+    return this.#pieces.length > 1 && this.text ? this.#pieces : undefined
   }
 }
