@@ -1,5 +1,5 @@
 import { ratio } from '../lib/report.mjs'
-import { aimock, floor, reprise } from '../targets/proxies.mjs'
+import { aimock, aimockWith, floor, reprise } from '../targets/proxies.mjs'
 import { SHAPES } from '../workloads/shapes.mjs'
 
 export const about = 'Inputs of other shapes and sizes. "tenth" is reprise on about a tenth of the input.'
@@ -17,8 +17,9 @@ export default async function shapes(bench) {
     if (!bench.wantsWorkload(name)) continue
     const workload = generate(size)
     const tenth = { ...generate(size / 10), name: `${name}-tenth` }
+    const peers = name === 'long-streams' ? [aimock, aimockWith('aimock-in-events', 4)] : [aimock]
     const results = await bench.race(`${name}: ${workload.about}`, [
-      ...[floor, aimock, reprise].map((target) => ({ target, workload })),
+      ...[floor, ...peers, reprise].map((target) => ({ target, workload })),
       { name: 'tenth', target: reprise, workload: tenth },
     ])
     bench.report.goals([...speedGoals(results), ...growthGoals(results, workload.bytes / tenth.bytes)])

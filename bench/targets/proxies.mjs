@@ -40,18 +40,30 @@ export const floor = serverTarget({
   },
 })
 
-export const aimock = serverTarget({
-  name: 'aimock',
-  rewrites: true,
-  args({ phase, workload, port, store, upstream }) {
-    installPeers()
-    const program = fromRoot('bench/node_modules/@copilotkit/aimock/dist/cli.js')
-    const quiet = ['--journal-max', '1', '--log-level', 'silent']
-    const record = ['--record', `--provider-${workload.route}`, upstream]
-    const replay = ['--strict', '--replay-speed', '1e9', '--chunk-size', '1000000']
-    return [program, '--port', port, '--fixtures', store, ...quiet, ...(phase === 'record' ? record : replay)]
-  },
-})
+/** `chunkSize` is how many characters of a replayed text go into one event. */
+export const aimockWith = (name, chunkSize) =>
+  serverTarget({
+    name,
+    rewrites: true,
+    args({ phase, workload, port, store, upstream }) {
+      installPeers()
+      const program = fromRoot('bench/node_modules/@copilotkit/aimock/dist/cli.js')
+      const quiet = ['--journal-max', '1', '--log-level', 'silent']
+      const record = ['--record', `--provider-${workload.route}`, upstream]
+      const replay = ['--strict', '--replay-speed', '1e9', '--chunk-size', `${chunkSize}`]
+      return [
+        program,
+        '--port',
+        port,
+        '--fixtures',
+        store,
+        ...quiet,
+        ...(phase === 'record' ? record : replay),
+      ]
+    },
+  })
+
+export const aimock = aimockWith('aimock', 1_000_000)
 
 /** Recording uses the default mode, as users do. */
 export const modeOf = (phase) => (phase === 'record' ? 'read-write' : 'strict')
