@@ -8,7 +8,8 @@ export function sendThrough(ordinaryFetch: typeof fetch, { dispatcher, redirect 
   return async (request) => {
     const { method, url, body, client } = request
     const { origin } = new URL(url)
-    const headers = upstreamHeaders(request) as Record<string, string>
+    // Fetch adds the length itself, and undici refuses a second one.
+    const { 'content-length': _, ...headers } = upstreamHeaders(request) as Record<string, string>
     const left = new AbortController()
     client.onGone(() => left.abort())
     const bytes = body.length > 0 ? Buffer.concat(body.chunks) : null

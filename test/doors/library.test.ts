@@ -35,6 +35,18 @@ describe('cache.fetch', () => {
     expect(provider.requests.map(({ path }) => path)).toEqual(['/v1/chat/completions', '/v1/messages'])
   })
 
+  test("gives the caller's dispatcher one Content-Length, as undici's own demand", async () => {
+    const provider = await startProvider()
+    await fetch('data:,')
+    const agent = globalThis[Symbol.for('undici.globalDispatcher.1')]
+    const dispatch = vi.fn((options, handler) => agent.dispatch(options, handler))
+    const init = { ...initOf(river), dispatcher: { dispatch } as never }
+    await (await openCache({ provider }).fetch(OPENAI_CHAT, init)).text()
+    expect(dispatch.mock.calls[0]?.[0].headers['content-length']).toBe(
+      `${provider.requests[0]?.bytes.length}`,
+    )
+  })
+
   test("has the proxy's key for the built-in address, the upstream's own, and every kind of body", async () => {
     const provider = await startProvider()
     const proxy = await serve({ provider })
