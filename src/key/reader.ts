@@ -64,6 +64,8 @@ class Reading {
   private scanner: Scanner | undefined
   /** The offset at which the scanner's bytes start. */
   private scannerStart = 0
+  private scannedBytes = 0
+  private readonly remembered = { messages: [] as ReadMessage[], bytes: 0 }
 
   constructor(body: Body, format: RequestFormat, tokenizer: Tokenizer, memories: Memories, memory?: Memory) {
     this.body = body
@@ -75,7 +77,11 @@ class Reading {
 
   request(address: Address): KeyedRequest {
     const hasConversation = this.body.length > 0 || address.method === 'POST' ? this.head() : false
-    if (hasConversation) this.rest()
+    try {
+      if (hasConversation) this.rest()
+    } finally {
+      this.detachMessages()
+    }
     const { messages, held, secrets } = this
     if (messages.length > MOST_PARTS) throw tooMany(MOST_PARTS, 'messages')
     const fields = this.fields.sort((a, b) => compareNames(a.name, b.name))
@@ -193,7 +199,15 @@ class Reading {
       messages: [message],
       next,
     })
+    this.remembered.messages.push(message)
+    this.remembered.bytes += this.offset - start
     return next
+  }
+
+  /** An image in a remembered message keeps all the scanned text alive, even if little of it is remembered. */
+  private detachMessages(): void {
+    const { messages, bytes } = this.remembered
+    if (2 * bytes < this.scannedBytes) for (const message of messages) message.detach()
   }
 
   private tail(scanner: Scanner): void {
@@ -244,6 +258,7 @@ class Reading {
 
   private scan(end: number): Scanner {
     this.scannerStart = this.offset
+    this.scannedBytes += end - this.offset
     return (this.scanner = new ByteScanner(this.body.bytes(this.offset, end)))
   }
 

@@ -35,4 +35,9 @@ export class LazyText {
   get pieces(): string[] | undefined {
     return this.#pieces.length > 1 && this.text ? this.#pieces : undefined
   }
+
+  /** Lets go of any longer text that one of several pieces is a slice of. */
+  detach(): void {
+    if (this.#pieces.length > 1) this.#pieces = structuredClone(this.#pieces)
+  }
 }

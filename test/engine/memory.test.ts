@@ -24,6 +24,24 @@ test('requests that differ only before a long conversation are not each kept in 
   expect(Number.parseInt(stdout), stderr).toBeLessThan(100)
 })
 
+test.each([
+  ['a member before the conversation changes each turn', '{ seed: turn, messages: images(0, turn) }'],
+  ['the window slides', '{ messages: [...images(turn, 1), ...Array(8).fill(said("hi")), ...images(0, 12)] }'],
+])('a remembered image does not keep its whole request in memory when %s', async (_, request) => {
+  const { stdout, stderr } = await program(
+    `const cache = createReprise({ mode: 'read' })
+     const said = (content) => ({ role: 'user', content })
+     const images = (first, length) => Array.from({ length }, (_, i) => said(first + i + 'A'.repeat(2 ** 20)))
+     const used = () => (gc(), gc(), process.memoryUsage().heapUsed + process.memoryUsage().external)
+     const before = used()
+     for (let turn = 1; turn <= 24; turn++) await (await post(cache, JSON.stringify(${request}))).text()
+     console.log(Math.round((used() - before) / 2 ** 20))`,
+    await forgetfulProvider(),
+    ['--expose-gc'],
+  )
+  expect(Number.parseInt(stdout), stderr).toBeLessThan(220)
+})
+
 test('a request of 4 MiB in tiny messages is answered within a heap of 256 MiB', async () => {
   const { status, stdout } = await program(
     `const answer = await post(createReprise(), '{"model":"m","messages":[' + '{},'.repeat(2 ** 22 / 3) + '{}]}')
