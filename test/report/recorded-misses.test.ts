@@ -1,8 +1,10 @@
+import { randomBytes } from 'node:crypto'
 import { rmSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { logsFolder } from '../../src/report/log/log-files.ts'
 import { explainRun } from '../../src/report/misses/explain.ts'
+import { forkOf } from '../../src/report/misses/fork.ts'
 import { renderReport } from '../../src/report/report-text.ts'
 import { chat } from '../commands/project.ts'
 import { filesUnder, openaiChat } from '../support/index.ts'
@@ -94,4 +96,24 @@ test('a batch whose passages all changed a little is compared with its own recor
   const { keys } = await run(['rivers', 'mountains', 'deserts'].map((topic) => batch(topic)))
   const { report } = await run([batch('rivers', '.')], strict)
   expect(report.explanations).toMatchObject([{ nearest: { id: keys[0] } }])
+})
+
+test.each([
+  [
+    'a data URL',
+    (data: string) => ({ type: 'image_url', image_url: { url: `data:image/png;base64,${data}` } }),
+  ],
+  ['bare base64', (data: string) => ({ type: 'input_audio', input_audio: { format: 'wav', data } })],
+])('a changed file in %s is named as the cause, and shown by its size and digest', async (_, partOf) => {
+  const { run, env } = await world()
+  const describe = (text: string) => {
+    const content = [{ type: 'text', text }, partOf(randomBytes(300_000).toString('base64'))]
+    return { ...chat(text), body: { model: 'gpt-4o', messages: [{ role: 'user', content }] } }
+  }
+  const recorded = await run([describe('What is on the screen?')])
+  const { log } = await run([describe('What is on the screen?'), describe('Transcribe, please')], strict)
+  const [changed, other] = await explainRun(log, { env })
+  expect([changed!.cause, other!.cause]).toEqual(['file', 'new'])
+  expect(changed!.changes[0]!.segments.map(({ text }) => text).join('')).toContain('300.0 KB, digest ')
+  expect((await forkOf(recorded.log, log)).difference!.cause).toBe('file')
 })

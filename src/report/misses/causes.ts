@@ -3,6 +3,7 @@ import { basename } from 'node:path'
 import type { Difference } from '../../key/difference.ts'
 import type { LoggedCall } from '../log/calls.ts'
 import { counted } from '../text/words.ts'
+import { isDigestedFile } from './attachments.ts'
 import type { Cause, Comparison, Diagnosis } from './explanation.ts'
 import { DATE, PATH, RANDOM_ID, TIMING } from './patterns.ts'
 import { sharedEnds, shorten, wordDiff } from './word-diff.ts'
@@ -68,6 +69,11 @@ const DIAGNOSES: Record<Cause, [reason: string, remedy: string, howToRecord?: st
     IF_MEANT,
   ],
   prompt: ['the prompt changed', 'Restore the text, or fix whatever makes it vary.', IF_MEANT],
+  file: [
+    'an image or another file in the request changed',
+    'Send the same bytes: a screenshot, or a file that is made anew, can differ each time.',
+    IF_MEANT,
+  ],
   'tool-output': [
     "a tool's output changed",
     `Start each attempt from the same files and data, ${WRAP_TOOL}.`,
@@ -203,6 +209,7 @@ function causeOf(difference: Difference, cache: string | undefined): Cause {
   if (top === 'model') return 'model'
   if (reordered) return 'order'
   if (role === 'assistant' || role === 'model') return path === top ? 'history' : 'earlier-answer'
+  if (isDigestedFile(before) && isDigestedFile(after)) return 'file'
   const varying =
     before !== undefined &&
     after !== undefined &&

@@ -17,6 +17,7 @@ export type Cause =
   | 'sample'
   | 'setting'
   | 'prompt'
+  | 'file'
   | 'tool-output'
   | 'earlier-answer'
   | 'history'

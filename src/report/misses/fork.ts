@@ -7,6 +7,7 @@ import type { LoggedCall } from '../log/calls.ts'
 import { type CacheChoice, RunCaches } from '../log/run-caches.ts'
 import type { RunLog } from '../log/runs.ts'
 import { type Costs, costsOf } from '../report.ts'
+import { withFilesDigested } from './attachments.ts'
 import { diagnoseDifferences } from './causes.ts'
 import type { Comparison, Diagnosis } from './explanation.ts'
 
@@ -59,9 +60,14 @@ export async function forkOf(
   }
 }
 
-function requestOf(run: RunLog, call: LoggedCall, choice: CacheChoice): Promise<RequestRecord | undefined> {
+async function requestOf(
+  run: RunLog,
+  call: LoggedCall,
+  choice: CacheChoice,
+): Promise<RequestRecord | undefined> {
   const caches = new RunCaches(run, choice)
-  return caches.requestOf(call).finally(() => caches.close())
+  const request = await caches.requestOf(call).finally(() => caches.close())
+  return request && withFilesDigested(request)
 }
 
 function unmatched(calls: LoggedCall[], others: LoggedCall[]): LoggedCall[] {

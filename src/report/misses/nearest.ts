@@ -10,6 +10,7 @@ import { scorerFor } from '../entries/sketch.ts'
 import type { LoggedCall } from '../log/calls.ts'
 import { lengthOf } from '../log/logged-requests.ts'
 import { readableRequest } from '../log/run-caches.ts'
+import { isDigestedFile, withFilesDigested } from './attachments.ts'
 import { likeness } from './word-diff.ts'
 
 export interface Nearest {
@@ -64,13 +65,14 @@ export class NearestSearch {
   async find(sent: RequestRecord, call: LoggedCall): Promise<Nearest | undefined> {
     const candidates = this.candidates(sent, call)
     const isLarge = lengthOf(sent) > LARGE
+    const compared = withFilesDigested(sent)
     const read = isLarge ? [] : await Promise.all(candidates.map(({ id }) => this.requestOf(id)))
     let best: (Nearest & { distance: number }) | undefined
     for (const [i, entry] of candidates.entries()) {
       if (isLarge && best && best.distance < ONE_SMALL_CHANGE) break
       const request = isLarge ? await this.requestOf(entry.id) : read[i]
       if (!request) continue
-      const differences = differencesOf(request, sent)
+      const differences = differencesOf(request, compared)
       const distance = distanceOf(differences)
       const isNearer =
         !best ||
@@ -82,7 +84,10 @@ export class NearestSearch {
   }
 
   private async requestOf(id: string): Promise<StoredRequest | undefined> {
-    const request = this.requests.get(id) ?? (await readableRequest(this.recordings, id, this.memo))
+    const kept = this.requests.get(id)
+    if (kept) return kept
+    const stored = await readableRequest(this.recordings, id, this.memo)
+    const request = stored && withFilesDigested(stored)
     this.requests.set(id, request)
     return request
   }
@@ -137,6 +142,7 @@ export function areUnrelated({ messages }: RequestRecord, differences: Differenc
   const strange = differences.filter(({ area, top, before, after }) => {
     if (messages.length > 0 ? area !== 'message' : !/^(?:input|prompt|query|contents?)$/.test(top))
       return false
+    if (isDigestedFile(before) && isDigestedFile(after)) return false
     return after !== undefined && (before === undefined || likeness(before, after) < 0.25)
   })
   return new Set(strange.map(({ top }) => top)).size >= Math.max(1, messages.length)
