@@ -2,6 +2,7 @@
 // and defaults such as the reasoning effort. They change the answer, so they are part of the key.
 import { destinationOf, type Headers } from '../key/address.ts'
 import { sha256 } from '../key/digest.ts'
+import { Finder, soughtValues, type Tokenizer } from '../key/tokens.ts'
 import type { Environment } from '../key/values.ts'
 import { type Loose, objectOf, objectsOf, stringOf } from '../protocols/loose.ts'
 import { upstreamUrl } from '../setup/addresses.ts'
@@ -12,8 +13,9 @@ import { adapterPlugins, type Context, configsOf, type StreamRequest } from './h
 /** These do not change what the provider is asked. Unknown settings are in the key. */
 const UNKEYED = /^(?:apiKeyEnv|displayName|retryPolicy|transport|cacheRetention|\w*[tT]imeoutMs)$/
 
-/** A strict attempt has none. */
-const CREDENTIAL = /(?:key|token|secret|password|authorization)$/i
+/** A strict attempt has none. Not every name that ends so: a `modelKey` or a `stopToken` changes the answer. */
+const CREDENTIAL =
+  /(?:(?:^|api|access|auth|bearer|private|refresh|secret|security|session|subscription)[-_]?(?:key|token)|secret|password|authorization)$/i
 
 export interface Adapter {
   settings: Loose | undefined
@@ -21,12 +23,17 @@ export interface Adapter {
   headers: Headers
 }
 
-export function adapterOf(ctx: Context, { provider, model }: StreamRequest, env: Environment): Adapter {
+export function adapterOf(
+  ctx: Context,
+  { provider, model }: StreamRequest,
+  env: Environment,
+  tokenizer: Tokenizer,
+): Adapter {
   const all = ctx.get('llm')?.listConfigurableProviders?.() ?? []
   const declared = all.find((each) => each.provider === provider)
   if (!declared) {
     const plugins = adapterPlugins(ctx).filter(({ name }) => !all.some((each) => each.settingsNs === name))
-    return { settings: undeclaredSettings(plugins), headers: {} }
+    return { settings: undeclaredSettings(plugins, env, tokenizer), headers: {} }
   }
   const { settingsNs, settingsPath } = declared
   const section = ctx.get('settings')?.get(settingsNs) ?? configsOf(ctx, settingsNs)[0]
@@ -47,20 +54,35 @@ export function adapterOf(ctx: Context, { provider, model }: StreamRequest, env:
 }
 
 /** Any field of these plugins' configs may change an answer, and any may be a secret, so only digests are kept. */
-function undeclaredSettings(plugins: ReturnType<typeof adapterPlugins>): Loose | undefined {
+function undeclaredSettings(
+  plugins: ReturnType<typeof adapterPlugins>,
+  env: Environment,
+  tokenizer: Tokenizer,
+): Loose | undefined {
   const fields = plugins.flatMap(({ name = '', config }) =>
     Object.entries(objectOf(config)).flatMap(([field, value]) => {
-      const text = JSON.stringify({ [field]: value }, keyedData)
-      return text === '{}' ? [] : `${name}.${field} ${sha256(text).slice(0, 16)}`
+      const text = JSON.stringify({ [field]: value }, (member, data) => keyedData(member, data, env))
+      return text === '{}' ? [] : `${name}.${field} ${digestOf(text, tokenizer)}`
     }),
   )
   return fields.length > 0 ? { undeclared: fields.sort() } : undefined
 }
 
-/** A config made in code may also hold live objects, such as a client, whose state changes. */
-function keyedData(name: string, value: unknown): unknown {
+/** The attempt values in the text follow its digest, since a hit rebinds only those that the request holds. */
+function digestOf(text: string, tokenizer: Tokenizer): string {
+  const tokenized = tokenizer.text(text)
+  const held = tokenized === text ? [] : new Finder(soughtValues(tokenizer.values)).findIn(text)
+  return [sha256(tokenized).slice(0, 16), ...held.map(({ sought }) => sought.plain)].join(' ')
+}
+
+function keyedData(name: string, value: unknown, env: Environment): unknown {
+  if (UNKEYED.test(name) || CREDENTIAL.test(name)) return undefined
+  if (typeof value === 'string' && /^https?:\/\//.test(value)) return realAddress(value, env) ?? value
+  if (value instanceof Map || value instanceof Set) return [...value]
+  if (value instanceof RegExp || typeof value === 'bigint') return String(value)
+  // A config made in code may also hold live objects, such as a client, whose state changes.
   const isLive = value instanceof Object && !Array.isArray(value) && value.constructor !== Object
-  return isLive || UNKEYED.test(name) || CREDENTIAL.test(name) ? undefined : value
+  return isLive ? undefined : value
 }
 
 /** The host's launch environment has its `.env` files too. */

@@ -2,6 +2,7 @@
 import { basename } from 'node:path'
 import type { DoorRequest } from '../engine/call.ts'
 import { callTool, type ToolCall, toolRequest } from '../fetch/tool.ts'
+import type { Tokenizer } from '../key/tokens.ts'
 import { summarize } from '../report/log/runs.ts'
 import { reportOf } from '../report/report.ts'
 import { type Reporter, type RunReport, renderReport } from '../report/reporter.ts'
@@ -13,6 +14,7 @@ import type { Settings } from '../setup/settings.ts'
 import type { Answer } from '../upstream/exchange.ts'
 
 export interface Attempt {
+  tokenizer: Tokenizer
   handle(request: DoorRequest): Promise<Answer>
   callTool(call: ToolCall): Promise<unknown>
   /** Prints the attempt's report. */
@@ -34,6 +36,7 @@ export async function openAttempt(settings: Settings): Promise<Attempt> {
     return calls ? calls.run(true, call) : call()
   }
   return {
+    tokenizer: run.tokenizer(),
     handle: (request) => asOwn(() => engine.handle({ ...request, run })),
     callTool: (call) => asOwn(() => callTool(engine, run, call, toolRequest(call))),
     async close() {

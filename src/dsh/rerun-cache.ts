@@ -67,9 +67,9 @@ export class RerunCache {
     this.clients.add(client)
     let answer: Answer | undefined
     try {
-      const { settings, headers } = adapterOf(this.host, request, this.settings.env)
-      const body = bodyOf(request, settings)
       const attempt = await this.opened
+      const { settings, headers } = adapterOf(this.host, request, this.settings.env, attempt.tokenizer)
+      const body = bodyOf(request, settings)
       const { send } = delegation
       answer = await attempt.handle({ ...ADDRESS, headers, body, client, protocol: dsh, send })
       const outcome = answer.headers['x-reprise']

@@ -58,6 +58,7 @@ let answers = 0
 export interface AttemptOptions {
   /** By default, an answer that was never given before. */
   adapter?: (request: any, workspace: string) => Iterable<any> | AsyncIterable<any>
+  /** A function gets the attempt's variables. */
   adapterConfig?: object
   env?: Record<string, string>
   contextWindow?: number
@@ -90,10 +91,14 @@ export async function startAttempt(config: object, options: AttemptOptions = {})
   await ctx.plugin(invariants)
   await ctx.plugin(llm.default)
   if (checked) await ctx.plugin(llmInvariant)
-  const apply = (own: any) => void own.llm.registerAdapter(['scripted'], new Scripted())
-  await ctx.plugin({ name: 'llm-scripted', inject: ['llm'], apply }, options.adapterConfig)
-
   const env = { RERUN_WORKSPACE: workspace, DSH_HOME: join(folder, 'home'), ...options.env }
+  const apply = (own: any) => void own.llm.registerAdapter(['scripted'], new Scripted())
+  const { adapterConfig: given } = options
+  await ctx.plugin(
+    { name: 'llm-scripted', inject: ['llm'], apply },
+    typeof given === 'function' ? given(env) : given,
+  )
+
   for (const [name, value] of Object.entries(env)) vi.stubEnv(name, value)
   const fiber = ctx.plugin(plugin, config)
   cleanUp(() => fiber.dispose())

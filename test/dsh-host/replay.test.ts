@@ -191,7 +191,45 @@ describe('the key', () => {
     )
     expect(await served({ ...config, url: 'http://elsewhere' })).toBe(false)
     expect(await served({ ...config, limits: { maxTokens: 6 } })).toBe(false)
+    for (const more of [
+      { modelKey: 'large' },
+      { stopToken: 'END' },
+      { stop: /END/ },
+      { aliases: new Map([['a', 'b']]) },
+      { seed: 7n },
+    ])
+      expect(await served({ ...config, ...more }), Object.keys(more)[0]).toBe(false)
     expect(JSON.stringify(contentsOf(root))).not.toContain('hunter2')
+  })
+
+  test("lets that config name the attempt's own values, and rebinds them in the answer", async () => {
+    const attempt = async (RERUN_RUN_ID: string) => {
+      const { ask, workspace, stats } = await startAttempt(
+        { root },
+        {
+          env: { RERUN_RUN_ID },
+          adapterConfig: (env: any) => ({
+            cwd: env.RERUN_WORKSPACE,
+            log: { file: join(env.DSH_HOME, 'adapter.log'), tag: `run ${env.RERUN_RUN_ID}` },
+          }),
+          adapter: (_, own) => chunksOf([text(`I work in ${own}`)]),
+        },
+      )
+      expect(assistant(await ask('Where are you?')).content[0].text).toBe(`I work in ${workspace}`)
+      return stats().hits
+    }
+    expect([await attempt('first-run-1'), await attempt('second-run-2')]).toEqual([0, 1])
+  })
+
+  test("sees in that config past the address of an outer run's proxy", async () => {
+    const hits = async (url: string) => {
+      const outer = { url, command: 'outer-run', inferred: {}, modeFiles: [] }
+      const env = { REPRISE_OUTER_RUN: JSON.stringify(outer), REPRISE_UPSTREAM: '*=http://127.0.0.1:9' }
+      const attempt = await startAttempt({ root }, { env, adapterConfig: { baseURL: `${url}/openai/v1` } })
+      await attempt.ask('Name a river')
+      return attempt.stats().hits
+    }
+    expect([await hits('http://127.0.0.1:1/aa'), await hits('http://127.0.0.1:2/bb')]).toEqual([0, 1])
   })
 
   test('is shared by repeats unless a sample names another set', async () => {
