@@ -32,6 +32,11 @@ const RULES = new Map<string, OptionRule<unknown>>([
   ['root', OPTION_RULES.cache],
   ['statsFile', OPTION_RULES.report],
   ...SHARED.map((name) => [name, OPTION_RULES[name]] as const),
+  // In a config file a bare number is as much in doubt as after the flag.
+  [
+    'maxAge',
+    { ...OPTION_RULES.maxAge, parse: (given, field) => OPTION_RULES.maxAge.parse(String(given), field) },
+  ],
 ])
 
 interface Issue {

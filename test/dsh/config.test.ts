@@ -45,6 +45,7 @@ test.each([
   [{ root: 7 }, ['root']],
   [{ root: '/cache', mode: 'replay' }, ['mode']],
   [{ root: '/cache', statsFile: true, usage: 'all', maxAge: 'soon' }, ['statsFile', 'usage', 'maxAge']],
+  [{ root: '/cache', maxAge: 7 }, ['maxAge']],
   [{ root: '/cache', Mode: 'strict' }, ['Mode']],
 ])('%j is refused at %j', (config, fields) => {
   const issues = fields.map((field) => ({ path: [field], message: expect.stringContaining(field) }))
