@@ -7,6 +7,7 @@ import { needsExplaining } from '../report/misses/follow-on.ts'
 import { oneLine } from '../report/text/printable.ts'
 import { examples, printJson, progress, styleFor } from '../report/text/terminal.ts'
 import { ago, count, counted } from '../report/text/words.ts'
+import { OPTION_RULES } from '../setup/options.ts'
 import { wrongValue } from '../setup/quantities.ts'
 import { DEFAULT_CACHE } from '../setup/settings.ts'
 
@@ -37,7 +38,11 @@ export function define(command: Command): void {
 }
 
 export function cacheChoice(cache: string | undefined): CacheChoice {
-  return { cache, usual: process.env.REPRISE_CACHE?.trim() || DEFAULT_CACHE }
+  const placeOf = (given: string): string => OPTION_RULES.cache.parse(given, '--cache') as string
+  return {
+    cache: cache && placeOf(cache),
+    usual: placeOf(process.env.REPRISE_CACHE?.trim() || DEFAULT_CACHE),
+  }
 }
 
 async function why(reference: string | undefined, { cache, call, all, json }: Flags): Promise<void> {

@@ -36,6 +36,14 @@ test('why names the entry, the field, both values and the remedy, from any direc
   })
 })
 
+test('why takes a cache that starts with ~, as the run did', async () => {
+  const { provider, cwd, env: base } = await world()
+  const env = { ...base, HOME: tempDir() }
+  await runCalls([on('3 May')], { provider, cwd, env, args: ['--cache=~/recordings'] })
+  await runCalls([on('4 May')], { cwd, env, args: ['--mode', 'strict'] })
+  expect((await reprise(['why', '--cache=~/recordings'], { env })).stdout).toMatch(/refused: a date/)
+})
+
 test('why explains a miss of a server that is still running', async () => {
   const { provider, env } = await world()
   const proxy = await serve({ provider, env })
