@@ -17,8 +17,6 @@ export function servedAt(path: string, site: Handler): Handler {
         throw new RepriseError('reprise_forbidden', message, 403)
       }
       request.url = rest
-      // For the URL of a new run. The control routes read the raw headers.
-      if (rest.endsWith('/_reprise/runs')) request.rawHeaders.push('x-forwarded-prefix', path)
       site.handle(request, response)
     },
   }

@@ -65,19 +65,20 @@ async function run(
   try {
     const values = { workspace: workspaceOf(settings), runId: settings.values.runId ?? id }
     const attempt = instance.engine.openRun({ id, name, values })
-    const site = new Site(instance, attempt, () => announceMode(modeFile, attempt.mode))
-    // Otherwise the doors inside would take an earlier switch of the outer run over this flag.
-    if (outer && flags.mode) announceMode(modeFile, attempt.mode)
     // A fixed port is for a base URL that stands in a file.
-    const path = port === 0 ? mintPrivatePath() : ''
-    const proxy = await startProxy(servedAt(path, site), { host: '127.0.0.1', port })
+    const basePath = port === 0 ? mintPrivatePath() : ''
+    const onSwitch = (): void => announceMode(modeFile, attempt.mode)
+    const site = new Site(instance, attempt, { basePath, onSwitch })
+    // Otherwise the doors inside would take an earlier switch of the outer run over this flag.
+    if (outer && flags.mode) onSwitch()
+    const proxy = await startProxy(servedAt(basePath, site), { host: '127.0.0.1', port })
     optimiseLater()
     let status: number
     try {
       const setting = {
         instance,
         run: attempt,
-        proxyUrl: proxy.url + path,
+        proxyUrl: proxy.url + basePath,
         baseUrls,
         dotEnv,
         flags,

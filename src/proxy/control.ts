@@ -17,6 +17,7 @@ const LARGEST_BODY = 64 * 1024
 /** Gives the listener for requests inside a run. */
 export function controlListener(
   runs: OpenRuns,
+  basePath: string,
   onSwitch: (run: Run) => unknown,
 ): (run: Run) => RequestListener {
   const app = new Hono<{ Bindings: { run: Run } }>().basePath('/_reprise')
@@ -30,8 +31,7 @@ export function controlListener(
   app.post('/runs', async (c) => {
     const { id, mode } = runs.open(runOptionsOf(await bodyOf(c)), c.env.run)
     const path = `/_reprise/runs/${id}`
-    const url = new URL((c.req.header('x-forwarded-prefix') ?? '') + path, c.req.url).href
-    return c.json({ id, mode, path, url }, 201)
+    return c.json({ id, mode, path, url: new URL(basePath + path, c.req.url).href }, 201)
   })
   app.delete('/runs/:id', async (c) => {
     const report = await runs.close(c.req.param('id'))

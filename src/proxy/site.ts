@@ -8,6 +8,13 @@ import { OpenRuns } from './open-runs.ts'
 /** Below an open run's path, every path means what it means at the top, inside that run. */
 const IN_RUN = /^\/_reprise\/runs\/([^/?]+)(?=\/)/
 
+interface SiteOptions {
+  /** What stands before all of its paths, and is taken off before it gets a request. */
+  basePath?: string
+  /** Hears that a client has switched the mode of its run. */
+  onSwitch?: () => void
+}
+
 /** One instance's paths on a proxy: its provider routes and its control routes. */
 export class Site {
   readonly instance: Instance
@@ -15,16 +22,15 @@ export class Site {
   readonly run: Run
   private readonly runs: OpenRuns
   private readonly followMode: () => void
-  private readonly onSwitch: (() => void) | undefined
+  private readonly options: SiteOptions
   private control: Promise<(run: Run) => RequestListener> | undefined
 
-  /** `onSwitch` hears that a client has switched the mode of `run`. */
-  constructor(instance: Instance, run = instance.engine.root, onSwitch?: () => void) {
+  constructor(instance: Instance, run = instance.engine.root, options: SiteOptions = {}) {
     this.instance = instance
     this.run = run
     this.runs = new OpenRuns(instance)
     this.followMode = followOuterMode(instance.settings.env, run, instance.settings.mode)
-    this.onSwitch = onSwitch
+    this.options = options
   }
 
   /** Throws a `RepriseError` for a path that leads nowhere. */
@@ -39,8 +45,9 @@ export class Site {
       request.url = url.slice(prefix.length)
       return this.handle(request, response, runs.use(id))
     }
+    const { basePath = '', onSwitch } = this.options
     this.control ??= import('./control.ts').then(({ controlListener }) =>
-      controlListener(runs, (switched) => switched === this.run && this.onSwitch?.()),
+      controlListener(runs, basePath, (switched) => switched === this.run && onSwitch?.()),
     )
     void this.control.then((listenerFor) => listenerFor(run)(request, response))
   }

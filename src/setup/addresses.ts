@@ -2,7 +2,7 @@
 import type { Environment } from '../key/values.ts'
 import { BUILT_IN_UPSTREAMS, listedOrigin } from '../upstream/providers.ts'
 import { ALL_BUILT_IN, parseRoute, Routes, type Target, targetOf } from '../upstream/routes.ts'
-import { below, isRouteless, type KnownAddress, outerRunOf, routedPath } from './outer-run.ts'
+import { isRouteless, type KnownAddress, onProxy, outerRunOf, routedPath } from './outer-run.ts'
 import { resolveSettings, type Settings } from './settings.ts'
 
 export interface RoutedSettings extends Settings {
@@ -93,7 +93,7 @@ export class Addresses {
     if (protocol !== 'http:' && protocol !== 'https:') return undefined
     const url = origin + pathname + search
     const path =
-      (this.outerUrl && below(this.outerUrl, url)) ||
+      (this.outerUrl && onProxy(this.outerUrl, url)) ||
       routedPath(this.known, listedOrigin(origin) + pathname + search)
     if (path) return path.startsWith('/_reprise/') ? undefined : this.routes.resolve(path)
     if (this.standIn && isRouteless(origin, pathname))

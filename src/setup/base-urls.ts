@@ -10,7 +10,7 @@ import {
   withInferred,
 } from './addresses.ts'
 import type { DotEnv } from './dot-env.ts'
-import { below, type Guesses, outerRunOf, routedPath } from './outer-run.ts'
+import { below, type Guesses, onProxy, outerRunOf, routedPath } from './outer-run.ts'
 
 /** Variables that mean one address to different libraries, which send it the same key. */
 interface Family {
@@ -133,7 +133,7 @@ export class BaseUrls {
     const text = given?.trim().replace(/\/+$/, '')
     if (!text) return undefined
     const outer = outerRunOf(this.own.env)
-    const path = outer && below(outer.url, text)?.replace(/^\/_reprise\/runs\/[^/]+/, '')
+    const path = outer && onProxy(outer.url, text)?.replace(/^\/_reprise\/runs\/[^/]+/, '')
     if (outer && path) {
       const [, outerRoute = '', rest = ''] = /^\/([^/]*)(.*)$/.exec(path) ?? []
       const address = outer.inferred[outerRoute] ?? BUILT_IN_UPSTREAMS[outerRoute] ?? this.given[outerRoute]

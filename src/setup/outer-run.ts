@@ -42,6 +42,11 @@ export function below(address: string, url: string): string | undefined {
   return isBelow ? url.slice(address.length) : undefined
 }
 
+/** What follows the address of an outer run's proxy in `url`, which may call that host `localhost`. */
+export function onProxy(proxyUrl: string, url: string): string | undefined {
+  return below(proxyUrl, url.replace('http://localhost:', 'http://127.0.0.1:'))
+}
+
 /** The path on a proxy that stands for `url`. */
 export function routedPath(addresses: readonly KnownAddress[], url: string): string | undefined {
   for (const [address, route] of addresses) {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { describe, expect, test } from 'vitest'
 import {
   CLI,
@@ -68,13 +68,25 @@ describe('the program', () => {
     expect(await pathOfRun()).not.toBe(await pathOfRun())
   })
 
-  test('can open a run of its own there', async () => {
-    const script = `fetch(process.env.REPRISE_URL + '/_reprise/runs', { method: 'POST' })
+  test.each(['', '?from=test'])('can open a run of its own there, with the query "%s"', async (query) => {
+    const script = `fetch(process.env.REPRISE_URL + '/_reprise/runs${query}', { method: 'POST' })
       .then((opened) => opened.json())
       .then(({ url }) => fetch(url + '${river.path}', { method: 'POST', body: process.argv[1] }))
       .then(({ status }) => console.log(status))`
     const args = ['run', ...node(script, JSON.stringify(river.body))]
     expect((await reprise(args, { provider: await startProvider() })).stdout).toBe('200\n')
+  })
+
+  test('may call the proxy localhost, and a door inside still keeps that address out of the key', async () => {
+    const script = `
+      const url = process.env.REPRISE_URL.replace('127.0.0.1', 'localhost') + '${river.path}'
+      const { fetch } = require(${JSON.stringify(resolve('dist/index.cjs'))}).createReprise()
+      fetch(url, { method: 'POST', body: process.argv[1] }).then((answer) => answer.text())`
+    const options = { provider: await startProvider(), cwd: tempDir() }
+    const command = node(script, JSON.stringify(river.body))
+    await reprise(['run', ...command], options)
+    const { status, stderr } = await reprise(['run', '--mode', 'strict', ...command], options)
+    expect([status, stderr]).toEqual([0, expect.stringContaining('1 of 1 call')])
   })
 
   test('keeps its keys, except in strict mode, where all are placeholders', async () => {

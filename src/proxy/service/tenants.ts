@@ -26,7 +26,8 @@ export async function openTenants(
     const instance = await openInstance({ ...settings, credentials, steps, namespace, readOnly })
     const { root } = instance.engine
     // The admin switches the mode on one site, and it holds for all.
-    const site = new Site(instance, root, () => sites.forEach(({ run }) => run.setMode(root.mode)))
+    const onSwitch = (): void => sites.forEach(({ run }) => run.setMode(root.mode))
+    const site = new Site(instance, root, { onSwitch })
     sites.set(name, site)
     return site
   }
