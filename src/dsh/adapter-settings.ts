@@ -77,7 +77,7 @@ function digestOf(text: string, tokenizer: Tokenizer): string {
 
 function keyedData(name: string, value: unknown, env: Environment): unknown {
   if (UNKEYED.test(name) || CREDENTIAL.test(name)) return undefined
-  if (typeof value === 'string' && /^https?:\/\//.test(value)) return realAddress(value, env) ?? value
+  if (typeof value === 'string' && /^https?:\/\/[^\s#]+$/.test(value)) return realAddress(value, env) ?? value
   if (value instanceof Map || value instanceof Set) return [...value]
   if (value instanceof RegExp || typeof value === 'bigint') return String(value)
   // A config made in code may also hold live objects, such as a client, whose state changes.

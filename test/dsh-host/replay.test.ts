@@ -197,6 +197,8 @@ describe('the key', () => {
       { stop: /END/ },
       { aliases: new Map([['a', 'b']]) },
       { seed: 7n },
+      { prompt: 'http://lab/ # Rules' },
+      { prompt: 'http://lab/ # Other rules' },
     ])
       expect(await served({ ...config, ...more }), Object.keys(more)[0]).toBe(false)
     expect(JSON.stringify(contentsOf(root))).not.toContain('hunter2')
