@@ -51,7 +51,7 @@ export class Commands {
     for (const path of paths) {
       const response = await fetch(`${url}/api${path}`, { headers })
       const body = Buffer.from(await response.arrayBuffer())
-      if (!response.ok) throw new Error(`the inspector refused ${path}: ${body}`)
+      if (!response.ok) throw new Error(`the inspector refused ${path}: ${body.toString()}`)
     }
     const ms = performance.now() - child.startedAt
     return { ...(await this.#stopped(child, 'ui')), ms }

@@ -107,7 +107,7 @@ export class CanonicalWriter {
   private object({ names, values }: JsonObject, shape: Shape | undefined): Utf8 {
     const level = typeof shape === 'object' ? shape : undefined
     const inherited = shape === 'sealed' || shape === 'secret' || shape === 'headers' ? shape : undefined
-    const order = level && sortedOrder(names)
+    const order = level && sortedOrder(names.map(decoded))
     let text = ''
     for (let i = 0; i < names.length; i++) {
       const index = order ? (order[i] as number) : i

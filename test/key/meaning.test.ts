@@ -124,6 +124,11 @@ test('a message with huge strings is stored as its whole text would be', () => {
   expect(inPieces).toEqual(asText)
 })
 
+test("a message's members are sorted as JavaScript sorts strings, not by their bytes", () => {
+  const [{ text }] = read({ messages: [{ '\uff21': 1, '🙂': 2, é: 3 }] }).messages
+  expect(text).toBe('{"é":3,"🙂":2,"\uff21":1}')
+})
+
 describe('the parser agrees with JSON.parse', () => {
   test('on values', () => {
     fc.assert(

@@ -1,5 +1,7 @@
+import { execSync } from 'node:child_process'
 import {
   appendFileSync,
+  cpSync,
   existsSync,
   lstatSync,
   readdirSync,
@@ -386,7 +388,8 @@ describe('the file', () => {
     })
 
     test('after our exit loses no answer: the next miss says how to put them back', async () => {
-      const cwd = withFile(old)
+      const cwd = join(tempDir(), "it's $HOME")
+      cpSync(withFile(old), cwd, { recursive: true })
       const options = { cwd, provider: await startProvider(), args: FILE }
       const strict = { ...options, args: [...FILE, '--mode', 'strict'] }
       const talk = ask(['user', 'assistant', 'user'].map((role) => ({ role, text: role }) as Turn))
@@ -399,7 +402,8 @@ describe('the file', () => {
       // The same bytes come of deleting both and then running MAS.
       const missed = await runCalls([talk, ask('Q')], strict)
       expect(missed.answers.map(({ status }) => status)).toEqual([400, 400])
-      const [, ...paths] = /reprise copy --replace "(.+)" "(.+)"/.exec(missed.stderr)!
+      const [, words] = /reprise copy --replace (.+')/.exec(missed.stderr)!
+      const paths = execSync(`printf '%s\\n' ${words}`).toString().trimEnd().split('\n')
       expect((await reprise(['copy', '--replace', ...paths], { cwd })).status).toBe(0)
       const replayed = await runCalls([talk, ask('Q'), ask('M'), ask('New')], strict)
       expect(replayed.answers.slice(0, 3).map(textOf)).toEqual([...recorded, 'one'])

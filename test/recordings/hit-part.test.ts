@@ -12,8 +12,14 @@ const place = () => 'here'
 function fileOf(text, fields = []) {
   const request = { method: 'POST', destination: 'http://127.0.0.1/', headers: {}, fields, messages: [] }
   const entry = {
-    ...{ protocol: 'openai-embeddings', key, draw: 0, recordedAt: '2027-01-01T00:00:00.000Z', status: 200 },
-    ...{ contentType: 'application/json', timing: { firstByteMs: 1, totalMs: 1 }, checksum: '0'.repeat(16) },
+    protocol: 'openai-embeddings',
+    key,
+    draw: 0,
+    recordedAt: '2027-01-01T00:00:00.000Z',
+    status: 200,
+    contentType: 'application/json',
+    timing: { firstByteMs: 1, totalMs: 1 },
+    checksum: '0'.repeat(16),
     answer: { text },
   }
   return entryText(entry, request, layOut(request))

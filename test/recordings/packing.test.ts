@@ -9,8 +9,19 @@ const padded = (text, number, padding) =>
   `data: {"type":"response.output_text.delta","sequence_number":${number},"item_id":"msg_1","delta":"${text}","logprobs":[],"obfuscation":"${padding}"}\n\n`
 
 const middle = fc.constantFrom(
-  ...['', 'a', 'aa', '"}}]}\n\n', '|', '\t', '🙂', '🙃', '😂🙂', '🈂'],
-  ...['a long stretch of other text', '🙂a long stretch of other text🙃', '","logprobs":[],"obfuscation":"'],
+  '',
+  'a',
+  'aa',
+  '"}}]}\n\n',
+  '|',
+  '\t',
+  '🙂',
+  '🙃',
+  '😂🙂',
+  '🈂',
+  'a long stretch of other text',
+  '🙂a long stretch of other text🙃',
+  '","logprobs":[],"obfuscation":"',
 )
 
 test('packed events unpack to the same text, and no character is cut in two', () => {

@@ -62,7 +62,7 @@ export class Spare {
       fs.renameSync(this.untold, path)
       return (
         `MAS has saved ${this.file} without answers that reprise recorded there. ` +
-        `Unless you removed them, put them back with: reprise copy --replace "${path}" "${this.file}"`
+        `Unless you removed them, put them back with: reprise copy --replace ${forShell(path)} ${forShell(this.file)}`
       )
     })
   }
@@ -70,6 +70,10 @@ export class Spare {
   private get untold(): string {
     return `${this.stem}.json`
   }
+}
+
+function forShell(path: string): string {
+  return process.platform === 'win32' ? `"${path}"` : `'${path.replaceAll("'", "'\\''")}'`
 }
 
 function quietly<Result>(action: () => Result): Result | undefined {
