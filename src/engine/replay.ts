@@ -4,10 +4,9 @@ import type { KeyedRequest } from '../key/request.ts'
 import type { ResolvedValues } from '../key/values.ts'
 import { framingOf, splitEvents } from '../protocols/events.ts'
 import type { Protocol } from '../protocols/protocol.ts'
-import { mayRebind, rebind } from '../protocols/rebinding.ts'
+import { rebind } from '../protocols/rebinding.ts'
 import { zeroUsage } from '../protocols/zero-usage.ts'
 import { checksumOf, contentOf, type Entry } from '../recordings/entry.ts'
-import { unpackGradually } from '../recordings/unpacking.ts'
 import type { Answer, Client } from '../upstream/exchange.ts'
 import type { Call } from './call.ts'
 import type { Ticket } from './draws.ts'
@@ -35,30 +34,23 @@ export function replay(call: Call, hit: Hit, { usage, pace }: ReplayOptions): An
     'x-reprise-recorded-at': entry.recordedAt,
     'x-reprise-latency-ms': `${entry.timing.totalMs}`,
   }
-  const { status, answer } = entry
-  const changed = changedContent(hit, call.run.values, usage)
-  if (pace !== 'instant')
-    return paced({ status, headers, body: changed ?? contentOf(answer) }, hit, pace, call.client)
+  const answer = { status: entry.status, headers, body: bodyOf(hit, call.run.values, usage) }
+  if (pace !== 'instant') return paced(answer, hit, pace, call.client)
   ticket.spend()
-  return {
-    status,
-    headers,
-    body: changed ?? ('events' in answer ? unpackGradually(answer.events) : contentOf(answer)),
-  }
+  return answer
 }
 
-/** Undefined if the answer goes out as it was recorded. */
-function changedContent(
+function bodyOf(
   { entry, protocol, request }: Hit,
   values: ResolvedValues,
   usage: ReplayOptions['usage'],
-): string | Buffer | undefined {
+): string | Buffer {
   const { answer, bindings } = entry
-  const isRebound = bindings && mayRebind(bindings, request, values)
-  if ('base64' in answer || (!isRebound && usage !== 'zero')) return undefined
-  const [content, framing] = [contentOf(answer), framingOf(entry.contentType)]
+  const content = contentOf(answer)
+  if ('base64' in answer || (!bindings && usage !== 'zero')) return content
+  const framing = framingOf(entry.contentType)
   const isUnedited = (): boolean => checksumOf(content) === entry.checksum
-  const rebound = isRebound
+  const rebound = bindings
     ? rebind(protocol, { content, framing, bindings, isUnedited }, request, values)
     : content
   return usage === 'zero' ? zeroUsage(protocol, rebound.toString(), framing) : rebound

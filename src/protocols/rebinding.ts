@@ -78,17 +78,6 @@ export interface Recorded {
   isUnedited(): boolean
 }
 
-/** False if `rebind` would give the answer back as it is, whatever that holds. */
-export function mayRebind(bindings: Bindings, request: KeyedRequest, attempt: ResolvedValues): boolean {
-  return movedValues(bindings, attempt).length > 0 || renamedIds(bindings, request) !== undefined
-}
-
-function movedValues({ values = {} }: Bindings, attempt: ResolvedValues): ValueName[] {
-  return (Object.keys(values) as ValueName[]).filter(
-    (name) => attempt[name] && String(attempt[name]) !== String(values[name]),
-  )
-}
-
 export function rebind(
   protocol: Protocol,
   recorded: Recorded,
@@ -97,7 +86,9 @@ export function rebind(
 ): string | Buffer {
   const { content, framing, bindings } = recorded
   const { values = {} } = bindings
-  const moved = movedValues(bindings, attempt)
+  const moved = (Object.keys(values) as ValueName[]).filter(
+    (name) => attempt[name] && String(attempt[name]) !== String(values[name]),
+  )
   const ids = renamedIds(bindings, request)
   if (!ids && (moved.length === 0 || (bindings.places?.length === 0 && recorded.isUnedited()))) return content
 

@@ -1,6 +1,5 @@
 // Carries one HTTP request to the engine and its answer back. Every hit passes here, so it stays on bare node:http.
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http'
-import { setImmediate as nextTurn } from 'node:timers/promises'
 import { type Engine, errorAnswer } from '../engine/engine.ts'
 import { tooLarge } from '../engine/refusals.ts'
 import type { Run } from '../engine/run.ts'
@@ -65,22 +64,13 @@ export function answerError(request: IncomingMessage, response: ServerResponse, 
 }
 
 function respond(response: ServerResponse, { status, headers, body }: Answer): Promise<void> | undefined {
-  if (!isWhole(body))
-    return stream(
-      response.writeHead(status, headers as OutgoingHttpHeaders),
-      body,
-      headers['x-reprise'] === 'hit',
-    )
+  if (!isWhole(body)) return stream(response.writeHead(status, headers as OutgoingHttpHeaders), body)
   headers['content-length'] = `${Buffer.byteLength(body)}`
   response.writeHead(status, headers as OutgoingHttpHeaders).end(body)
   return undefined
 }
 
-async function stream(
-  response: ServerResponse,
-  body: AsyncIterable<Uint8Array>,
-  isHit: boolean,
-): Promise<void> {
+async function stream(response: ServerResponse, body: AsyncIterable<Uint8Array>): Promise<void> {
   // What is written in one turn of the event loop leaves in one packet.
   // The socket is corked, not the response: Node 24's loses its 'drain' event and its last bytes that way.
   const { socket } = response
@@ -97,8 +87,7 @@ async function stream(
   for await (const chunk of body) {
     if (response.destroyed) return
     flush ??= gather()
-    // A hit is in memory anyway, and `serve` can count what is unread of it only once all is written.
-    if (!response.write(chunk)) await (isHit ? nextTurn() : drained(response))
+    if (!response.write(chunk)) await drained(response)
   }
   clearImmediate(flush)
   // This uncorks it.

@@ -24,7 +24,7 @@ interface Ends {
 }
 
 const SHORTEST_RUN = 4
-/** So that a long stream is many lines, and can be sent before all are unpacked. */
+/** So that a long stream is many lines. */
 const LONGEST_RUN = 2048
 const LEAST_SHARED = 24
 /** Two neighbours may share this much more than the rest by chance. */

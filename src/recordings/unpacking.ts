@@ -1,8 +1,6 @@
 // Packed events go straight to bytes, so that what they share is encoded once.
 import type { PackedEvents, Table } from './packing.ts'
 
-const PORTION_BYTES = 2 ** 18
-
 /** Knows its size, so that one buffer can be made for many. */
 interface Piece {
   size: number
@@ -11,30 +9,7 @@ interface Piece {
 }
 
 export function unpack(packed: readonly PackedEvents[]): Buffer {
-  return join(packed.map(pieceOf))
-}
-
-/** A long stream comes in portions, so that its client can start to read at once. */
-export function unpackGradually(packed: readonly PackedEvents[]): Buffer | AsyncIterable<Buffer> {
-  let next = 0
-  const portion = (): Buffer => {
-    const pieces: Piece[] = []
-    for (let size = 0; size < PORTION_BYTES && next < packed.length; ) {
-      const piece = pieceOf(packed[next++] as PackedEvents)
-      pieces.push(piece)
-      size += piece.size
-    }
-    return join(pieces)
-  }
-  async function* portions(first: Buffer): AsyncIterable<Buffer> {
-    yield first
-    while (next < packed.length) yield portion()
-  }
-  const first = portion()
-  return next === packed.length ? first : portions(first)
-}
-
-function join(pieces: Piece[]): Buffer {
+  const pieces = packed.map(pieceOf)
   const bytes = Buffer.allocUnsafe(pieces.reduce((sum, { size }) => sum + size, 0))
   let at = 0
   for (const piece of pieces) piece.writeTo(bytes.subarray(at, (at += piece.size)))

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { isPacked, pack } from '../../src/recordings/packing.ts'
-import { unpack, unpackGradually } from '../../src/recordings/unpacking.ts'
+import { unpack } from '../../src/recordings/unpacking.ts'
 import { SEEDED } from '../key/support.ts'
 
 const delta = (text) => `data: {"id":"chatcmpl-1","choices":[{"delta":{"content":"${text}"}}]}\n\n`
@@ -60,14 +60,12 @@ test('text that holds a separator gets another, or a list', () => {
   expect(pack(['a', '|', '\t', 'c'].map(delta))).toMatchObject([{ middles: ['a', '|', '\t', 'c'] }])
 })
 
-test('a long stream comes in portions, and a short one whole', async () => {
+test('a long stream takes a line for each 2,048 events', () => {
   const events = Array.from({ length: 20_000 }, (_, i) => padded(`wörd ${i % 7}`, i, 'x'.repeat(i % 5)))
-  const portions = []
-  for await (const portion of unpackGradually(pack(events))) portions.push(portion)
-  expect(portions.length).toBeGreaterThan(5)
-  expect(Buffer.concat(portions).toString()).toBe(events.join(''))
-  const few = events.slice(0, 200)
-  expect(unpackGradually(pack(few))).toEqual(Buffer.from(few.join('')))
+  const packed = pack(events)
+  expect(Math.max(...packed.map(({ columns }) => columns?.[0].split('|').length ?? 1))).toBe(2048)
+  expect(packed.length).toBeLessThan(100)
+  expect(unpack(packed).toString()).toBe(events.join(''))
 })
 
 test('an edited table gives all of its cells, and no byte that it does not hold', () => {
