@@ -140,6 +140,8 @@ function lengthOf({ before, after }: Ends): number {
 function sharedStart(a: string, b: string): string {
   let length = 0
   while (length < a.length && a.charCodeAt(length) === b.charCodeAt(length)) length++
+  // A counter's first digits would soon change, and end the run.
+  while (length < a.length && /\d/.test(a.charAt(length - 1))) length--
   return a.slice(0, startsPair(a, length - 1) ? length - 1 : length)
 }
 

@@ -63,8 +63,7 @@ test('text that holds a separator gets another, or a list', () => {
 test('a long stream takes a line for each 2,048 events', () => {
   const events = Array.from({ length: 20_000 }, (_, i) => padded(`wörd ${i % 7}`, i, 'x'.repeat(i % 5)))
   const packed = pack(events)
-  expect(Math.max(...packed.map(({ columns }) => columns?.[0].split('|').length ?? 1))).toBe(2048)
-  expect(packed.length).toBeLessThan(100)
+  expect(packed.map(({ columns }) => columns[0].split('|').length)).toEqual([...Array(9).fill(2048), 1568])
   expect(unpack(packed).toString()).toBe(events.join(''))
 })
 
