@@ -4,7 +4,14 @@ import { anthropic, anthropicCount } from '../workloads/dialects/anthropic.mjs'
 import { gemini, vertex } from '../workloads/dialects/gemini.mjs'
 import { ollamaChat, ollamaGenerate } from '../workloads/dialects/ollama.mjs'
 import { openaiChat } from '../workloads/dialects/openai-chat.mjs'
-import * as openai from '../workloads/dialects/openai-other.mjs'
+import {
+  completions,
+  embeddings,
+  images,
+  moderations,
+  speech,
+  transcriptions,
+} from '../workloads/dialects/openai-other.mjs'
 import { openaiResponses } from '../workloads/dialects/openai-responses.mjs'
 import { standardWorkloads } from '../workloads/standard.mjs'
 
@@ -20,7 +27,12 @@ const DIALECTS = {
   chat: openaiChat,
   azure: azureChat,
   responses: openaiResponses,
-  ...openai,
+  completions,
+  embeddings,
+  images,
+  moderations,
+  speech,
+  transcriptions,
   anthropic,
   'anthropic-count': anthropicCount,
   gemini,
