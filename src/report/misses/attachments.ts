@@ -4,8 +4,8 @@ import type { RequestRecord } from '../../key/request.ts'
 import { token } from '../../key/tokens.ts'
 import { sizeOf } from '../text/words.ts'
 
-/** A whole JSON string, or the rest of a data URL. Only `*` takes no stack for each character. */
-const BASE64 = /("|;base64,)([A-Za-z\d+/]{1000}[A-Za-z\d+/]*={0,2})(?=")/g
+/** A whole JSON string, or the rest of a data URL. Its start tells enough, and checking all would take ten times as long. */
+const BASE64 = /("|;base64,)([A-Za-z\d+/]{1000}[^"\\ ]*)(?=")/g
 const DIGESTED = /\{\{reprise:file, [^{}]+\}\}$/
 
 export function withFilesDigested<Request extends RequestRecord>(request: Request): Request {
