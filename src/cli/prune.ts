@@ -9,7 +9,7 @@ import { unusedRule } from '../report/log/run-entries.ts'
 import { oneLine } from '../report/text/printable.ts'
 import { examples, printJson } from '../report/text/terminal.ts'
 import { count, counted, percent, sizeOf } from '../report/text/words.ts'
-import { parseDuration, parseSize, withUnit } from '../setup/quantities.ts'
+import { parseAge, parseSize, withUnit } from '../setup/quantities.ts'
 import {
   addCacheFlags,
   type CacheFlags,
@@ -63,10 +63,7 @@ export function define(command: Command): void {
 
 async function rulesOf({ unused, olderThan, maxSize }: Flags, files: CacheFiles): Promise<PruneRules> {
   return {
-    recordedBefore:
-      olderThan === undefined
-        ? undefined
-        : Date.now() - parseDuration(withUnit(olderThan, '--older-than', 'd'), '--older-than'),
+    recordedBefore: olderThan === undefined ? undefined : Date.now() - parseAge(olderThan, '--older-than'),
     maxSize:
       maxSize === undefined ? undefined : parseSize(withUnit(maxSize, '--max-size', 'MB'), '--max-size'),
     unused: unused && (await unusedRule(unused.map(namedRun), files)),

@@ -1,6 +1,7 @@
 // Reads an answer as it arrives. All of it goes on to the client at once, except its ending:
 // that waits until the answer is stored, so that no client acts on an answer that could yet be lost.
 import { isUtf8 } from 'node:buffer'
+import { countOf } from '../key/utf8.ts'
 import { type AnswerEvent, eventEnds, type Framing, framingOf, parseEvent } from '../protocols/events.ts'
 import type { ParsedAnswer, Protocol } from '../protocols/protocol.ts'
 
@@ -12,12 +13,6 @@ export const MOST_OBJECTS = 4_000_000
 const UNCOUNTED_BYTES = 2 ** 22
 /** So many to a chunk mark a stream that arrives at a model's pace. */
 const FEW_EVENTS = 4
-
-function countOf(byte: number, chunk: Buffer): number {
-  let count = 0
-  for (let at = chunk.indexOf(byte); at >= 0; at = chunk.indexOf(byte, at + 1)) count++
-  return count
-}
 
 export class Gate {
   ending: 'closing' | 'final' | undefined

@@ -19,6 +19,13 @@ export function joined(texts: readonly string[], separator: string): string {
   return texts.length === 0 ? '' : texts.reduce((all, text) => all + separator + text)
 }
 
+/** Of a character in a string, or of a byte in a buffer. */
+export function countOf<Unit>(unit: Unit, within: { indexOf(unit: Unit, from?: number): number }): number {
+  let count = 0
+  for (let at = within.indexOf(unit); at >= 0; at = within.indexOf(unit, at + 1)) count++
+  return count
+}
+
 /** Decoded when it is first read. */
 export class LazyText {
   #pieces: string[]

@@ -60,8 +60,9 @@ function strandsOf(protocol: Protocol, { events, framing }: ParsedAnswer, finder
     if (data === undefined) continue
     const joined = new Map<string, Strand>()
     protocol.pieces?.(data, (channel, kind, text, path, ends) => {
+      if (!path || typeof text !== 'string') return
       const name = `${kind} ${channel}`
-      if (!path || typeof text !== 'string' || !suspects.has(name)) return
+      if (!suspects.has(name)) return
       if (!channels.has(name)) channels.set(name, open(kind === 'arguments', false))
       joined.set(path.join('\n'), channels.get(name) as Strand)
       if (ends) channels.delete(name)
@@ -86,8 +87,9 @@ function strandsOf(protocol: Protocol, { events, framing }: ParsedAnswer, finder
 function suspectChannels(protocol: Protocol, events: readonly AnswerEvent[], finder: Finder): Set<string> {
   const texts = new Map<string, string>()
   const take: PieceSink = (channel, kind, text, path) => {
+    if (!path || typeof text !== 'string') return
     const name = `${kind} ${channel}`
-    if (path && typeof text === 'string') texts.set(name, (texts.get(name) ?? '') + text)
+    texts.set(name, (texts.get(name) ?? '') + text)
   }
   for (const { data } of events) if (data !== undefined) protocol.pieces?.(data, take)
   return new Set([...texts].filter(([, text]) => finder.mayOccurIn(text)).map(([name]) => name))

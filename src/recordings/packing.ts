@@ -4,7 +4,7 @@ import { anObject, aText, listOf } from '../fits.ts'
 import { startsPair } from '../key/digest.ts'
 
 /** Events that are each `before + middle + after`. */
-export interface Run extends Ends {
+interface Run extends Ends {
   middles: string[]
 }
 

@@ -1,4 +1,5 @@
 // Packed events go straight to bytes, so that what they share is encoded once.
+import { countOf } from '../key/utf8.ts'
 import type { PackedEvents, Table } from './packing.ts'
 
 /** Knows its size, so that one buffer can be made for many. */
@@ -64,10 +65,4 @@ function writeRows(bytes: Buffer, start: number, columns: Column[], separator: n
     bytes.set(at + joint.length > bytes.length ? joint.subarray(0, bytes.length - at) : joint, at)
     at += joint.length
   }
-}
-
-function countOf(character: string, text: string): number {
-  let count = 0
-  for (let at = text.indexOf(character); at >= 0; at = text.indexOf(character, at + 1)) count++
-  return count
 }

@@ -6,7 +6,7 @@ import type { Pace } from '../engine/replay.ts'
 import { UsageError } from '../errors.ts'
 import type { Store } from '../stores/store.ts'
 import { parseRoute } from '../upstream/routes.ts'
-import { parseDollars, parseDuration, parseSize, withUnit, wrongValue } from './quantities.ts'
+import { parseAge, parseDollars, parseDuration, parseSize, wrongValue } from './quantities.ts'
 
 export interface Options {
   /** A directory (default `.reprise`), a `redis://` or `s3://` URL, a MAS `.json` file, or your own store. */
@@ -122,9 +122,9 @@ function splitPair(pair: string): string[] {
   return /^([^=:/]+)=(.*)$/.exec(pair.trim())?.slice(1) ?? []
 }
 
-/** Taken as seconds, a `7` that meant days would have every entry replaced. */
+/** A number in code is seconds. */
 function age(given: unknown, source: string): number {
-  return parseDuration(typeof given === 'string' ? withUnit(given, source, 'd') : String(given), source)
+  return typeof given === 'string' ? parseAge(given, source) : parseDuration(String(given), source)
 }
 
 function pace(given: unknown, source: string): Pace {

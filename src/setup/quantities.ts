@@ -29,6 +29,11 @@ export function parseDuration(given: string, source: string): number {
   return parseQuantity(given, MS_PER_UNIT, source, 'a duration such as 90s, 30m, 12h or 7d')
 }
 
+/** Taken as seconds, a `7` that meant days would have every entry replaced or removed. */
+export function parseAge(given: string, source: string): number {
+  return parseDuration(withUnit(given, source, 'd'), source)
+}
+
 export function parseSize(given: string, source: string): number {
   return Math.floor(parseQuantity(given, BYTES_PER_UNIT, source, 'a size such as 500KB, 64MiB or 2GB'))
 }

@@ -71,10 +71,14 @@ export class DirectoryStore implements Store {
 
   async *list(shelf: Shelf): AsyncIterable<StoredItem> {
     for (const id of this.idsOn(shelf)) {
-      const name = `${shelf}/${id}`
-      const stats = fs.statSync(this.pathOf(name), { throwIfNoEntry: false })
-      if (stats?.isFile()) yield { name, size: stats.size, modified: stats.mtimeMs }
+      const item = this.itemOf(`${shelf}/${id}`)
+      if (item) yield item
     }
+  }
+
+  itemOf(name: string): StoredItem | undefined {
+    const stats = fs.statSync(this.pathOf(name), { throwIfNoEntry: false })
+    return stats?.isFile() ? { name, size: stats.size, modified: stats.mtimeMs } : undefined
   }
 
   *idsOn(shelf: Shelf): Iterable<string> {

@@ -1,7 +1,8 @@
 // A claim is an exclusively created file, whose holder keeps touching it.
+// If touching or releasing it fails, it goes stale, which others handle.
 import * as fs from 'node:fs'
 import { dirname, join } from 'node:path'
-import { codeOf } from '../errors.ts'
+import { codeOf, quietly } from '../errors.ts'
 import { CLAIM_HEARTBEAT_MS, CLAIM_STALE_MS, type Claim } from './store.ts'
 
 /** Undefined while another holder lives. */
@@ -114,12 +115,4 @@ function isStale(path: string): boolean {
 
 function touch(descriptor: number): void {
   fs.writeSync(descriptor, '.', 0)
-}
-
-function quietly(action: () => unknown): void {
-  try {
-    action()
-  } catch {
-    // The claim then goes stale, which others handle.
-  }
 }

@@ -1,10 +1,10 @@
 // Signed requests to one bucket, configured by the usual AWS variables.
-import { createHash } from 'node:crypto'
 import http from 'node:http'
 import https from 'node:https'
 import aws4 from 'aws4'
 import { agentFor } from '../agents.ts'
 import { messageOf, UsageError } from '../errors.ts'
+import { sha256 } from '../key/digest.ts'
 import { Hiccup } from './backend.ts'
 
 export interface S3Request {
@@ -89,9 +89,7 @@ export class S3Client {
     const now = new Date(this.clockOffset + performance.now())
     const ours = {
       // Given the body, the signer would call it a form.
-      'x-amz-content-sha256': createHash('sha256')
-        .update(body ?? '')
-        .digest('hex'),
+      'x-amz-content-sha256': sha256(body ?? ''),
       'x-amz-date': now.toISOString().replace(/[:-]|\.\d+/g, ''),
     }
     const unsigned = { service: 's3', region, host: base.host, method, path: base.pathname + path }

@@ -2,6 +2,7 @@
 // left it. They are set aside and not put back: a user who deleted them and then ran MAS leaves the same bytes.
 import * as fs from 'node:fs'
 import { join } from 'node:path'
+import { quietly } from '../../errors.ts'
 import { sha256 } from '../../key/digest.ts'
 import { latestFirst, makePrivateFolder, replacePrivateFile, stateDirectory } from '../../state.ts'
 import { Contents, readContents } from './contents.ts'
@@ -74,12 +75,4 @@ export class Spare {
 
 function forShell(path: string): string {
   return process.platform === 'win32' ? `"${path}"` : `'${path.replaceAll("'", "'\\''")}'`
-}
-
-function quietly<Result>(action: () => Result): Result | undefined {
-  try {
-    return action()
-  } catch {
-    return undefined
-  }
 }

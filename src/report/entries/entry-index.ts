@@ -1,6 +1,5 @@
 // A summary of every entry in a cache, kept in the state directory so that each entry is read only once.
 // The store's listing decides what exists; the file is only a memo, and may be deleted at any time.
-import { statSync } from 'node:fs'
 import { messageOf } from '../../errors.ts'
 import type { Environment } from '../../key/values.ts'
 import { textOfPart } from '../../protocols/assemble.ts'
@@ -84,8 +83,8 @@ async function rowsOf(
         rows.push(row)
         continue
       }
-      const stats = statSync(directory.pathOf(`answers/${id}`), { throwIfNoEntry: false })
-      if (stats?.isFile()) add({ id, size: stats.size, modified: stats.mtimeMs }, row)
+      const item = directory.itemOf(`answers/${id}`)
+      if (item) add({ id, size: item.size, modified: item.modified }, row)
     }
   } else {
     for await (const listed of recordings.list()) {

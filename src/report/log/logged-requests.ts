@@ -26,7 +26,7 @@ const IN_THE_CACHE = '"{{reprise:in-the-cache}}"'
 /** For a request that the cache now holds: its very long parts keep only their digests. */
 export function abridged(request: RequestRecord): RequestRecord {
   const cut = <Item extends { text: string }>(item: Item): Item =>
-    item.text.length > LONGEST_COPIED ? { ...item, text: IN_THE_CACHE, pieces: undefined } : item
+    item.text.length > LONGEST_COPIED ? { ...item, text: IN_THE_CACHE } : item
   return { ...request, fields: request.fields.map(cut), messages: request.messages.map(cut) }
 }
 
