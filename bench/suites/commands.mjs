@@ -1,5 +1,6 @@
 import { rmSync } from 'node:fs'
 import { COMMAND_LIMIT_MS, Commands } from '../lib/commands.mjs'
+import { growthBound } from '../lib/goals.mjs'
 import { interleave, median } from '../lib/measure.mjs'
 import { fromRoot, runNode } from '../lib/processes.mjs'
 import { SHAPES } from '../workloads/shapes.mjs'
@@ -36,7 +37,7 @@ async function onShapes(bench) {
   const steepest = ({ name, tenth, full, growth }, field, what) => {
     const ratios = commands.map((command) => [command, full[command][field] / tenth[command][field]])
     const [[command, value]] = ratios.sort((a, b) => b[1] - a[1])
-    const atMost = Math.floor(growth * 12) / 10
+    const atMost = growthBound(growth)
     return { what: `${name}, ${growth.toFixed(1)}× the input: steepest ${what} (${command})`, value, atMost }
   }
   bench.report.goals(

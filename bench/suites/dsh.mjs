@@ -1,8 +1,8 @@
+import { growthGoals, nearFloor } from '../lib/goals.mjs'
 import { interleave, medians } from '../lib/measure.mjs'
 import { fromRoot, runNode } from '../lib/processes.mjs'
 import { ratio } from '../lib/report.mjs'
 import { DSH_SHAPES } from '../workloads/dsh.mjs'
-import { growthGoals } from './shapes.mjs'
 
 export const about =
   'The DSH plugin, replaying in another workspace. "stringify-and-hash" takes `JSON.stringify` and SHA-256 of each ' +
@@ -55,7 +55,7 @@ function goalsOf(shape, { plugin, tenth, floor, 'stringify-and-hash': hashing })
   }
   return [
     ...(shape === 'agent' ? [beatsHashing] : []),
-    { what: 'replay: plugin ÷ floor', value: ratio('replay', plugin, floor), atMost: 3 },
+    nearFloor('plugin', { plugin, floor }),
     ...growthGoals({ reprise: plugin, tenth }, 10),
   ]
 }

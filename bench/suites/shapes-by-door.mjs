@@ -1,6 +1,6 @@
 import { basename, join } from 'node:path'
 import { startBucket } from '../lib/bucket.mjs'
-import { ratio } from '../lib/report.mjs'
+import { nearFloor } from '../lib/goals.mjs'
 import { hasValkey, startValkey } from '../lib/valkey.mjs'
 import { cacheFetch, fetchFloor, nock, polly, register } from '../targets/in-process.mjs'
 import { floor, reprise, repriseRun, repriseServe } from '../targets/proxies.mjs'
@@ -46,8 +46,4 @@ async function inProcess(bench, workload) {
       atLeast: 2,
     },
   ])
-}
-
-function nearFloor(name, results) {
-  return { what: `replay: ${name} ÷ floor`, value: ratio('replay', results[name], results.floor), atMost: 3 }
 }

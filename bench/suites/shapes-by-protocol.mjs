@@ -1,4 +1,4 @@
-import { ratio } from '../lib/report.mjs'
+import { nearFloor } from '../lib/goals.mjs'
 import { floor, reprise } from '../targets/proxies.mjs'
 import { anthropic } from '../workloads/dialects/anthropic.mjs'
 import { gemini, geminiEmbeddings } from '../workloads/dialects/gemini.mjs'
@@ -26,11 +26,7 @@ export default async function shapesByProtocol(bench) {
         { target: { ...floor, name }, name: 'floor', workload },
         { target: { ...reprise, name }, workload },
       ])
-      goals.push({
-        what: `replay: ${name} ÷ floor`,
-        value: ratio('replay', results[name], results.floor),
-        atMost: 3,
-      })
+      goals.push(nearFloor(name, results))
     }
     bench.report.goals(goals)
   }
